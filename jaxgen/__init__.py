@@ -1,0 +1,1 @@
+"""Text generation research in JAX."""

@@ -1,0 +1,57 @@
+"""The entry point: the commands, the process-wide settings, and errors without tracebacks."""
+
+import importlib
+import importlib.util
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+
+import typer
+
+from jaxgen.errors import InputError
+
+COMMANDS = (
+    "demo", "train", "generate", "score", "evaluate", "ablate", "inspect", "summarize", "sweep"
+)  # fmt: skip
+
+app = typer.Typer(
+    help="Train text generators, search them and score them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for name in COMMANDS:
+    if importlib.util.find_spec(f"jaxgen.cli.{name}"):
+        app.command(name)(getattr(importlib.import_module(f"jaxgen.cli.{name}"), name))
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because a progress bar swaps the stream to print above itself.
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+def _keep_compiled_programs() -> None:
+    # Through the environment, so that commands with no use for jax do not import it.
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxgen" / "xla"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def main() -> None:
+    _keep_compiled_programs()
+    log = logging.getLogger("jaxgen")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_Notes()], False
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"Error: {place}{error.strerror or error}.")

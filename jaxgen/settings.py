@@ -1,0 +1,119 @@
+"""Typed settings, from YAML and from `key=value` overrides.
+
+Scalars stay text until a field's type says what they are, so `3e-4` is a number where a number is
+wanted and `no` is a language code where a string is.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import pydantic
+import yaml
+
+from jaxgen.errors import InputError, unknown_name
+
+
+class Settings(pydantic.BaseModel):
+    """A frozen, hashable group of settings."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Build from plain values, whose keys may be nested or dotted."""
+        flat = flatten(values)
+        known = list(cls.dotted_keys())
+        for key in flat:
+            if key not in known:
+                in_group = [name for name in known if name.endswith(f".{key}")]
+                if in_group:
+                    raise InputError(f"Unknown setting '{key}'. Did you mean '{in_group[0]}'?")
+                raise unknown_name("setting", key, known)
+        try:
+            return cls.model_validate(nest(flat))
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "value_error":
+                raise InputError(str(problem["ctx"]["error"])) from None
+            if problem["type"] == "missing":
+                raise InputError(f"The setting '{key}' is required.") from None
+            raise InputError(f"{key}={problem['input']}: {problem['msg']}.") from None
+
+    @classmethod
+    def dotted_keys(cls) -> Iterator[str]:
+        for name, field in cls.model_fields.items():
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+                yield from (f"{name}.{key}" for key in field.annotation.dotted_keys())
+            else:
+                yield name
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under its dotted key, as JSON would hold it."""
+        return flatten(self.model_dump(mode="json"))
+
+
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for dotted, value in flat.items():
+        *groups, key = dotted.split(".")
+        group = nested
+        for name in groups:
+            group = group.setdefault(name, {})
+        group[key] = value
+    return nested
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Reads every scalar as text, but for an unquoted `null` or nothing at all."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        text = super().construct_scalar(node)
+        return None if node.style is None and text in ("null", "~", "") else text
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    try:
+        values = yaml.load(Path(path).read_text(encoding="utf-8-sig"), _TextLoader)
+    except (UnicodeDecodeError, yaml.reader.ReaderError):
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} must hold 'key: value' lines.")
+    return values or {}
+
+
+def parse_overrides(overrides: Iterable[str]) -> dict[str, str | None]:
+    """`["a.b=1", "c=null"]` as `{"a.b": "1", "c": None}`. The last value of a key wins."""
+    values: dict[str, str | None] = {}
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"'{override}' is not a setting. Write it as key=value.")
+        values[key.strip()] = None if value == "null" else value
+    return values
