@@ -1,0 +1,1 @@
+"""Reading files and data sets, the tokenizer, and batches."""
