@@ -1,0 +1,61 @@
+"""Translation edit rate, and word and sequence error rates. All in percent; lower is better."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from sacrebleu.metrics import TER
+
+from jaxgen.metrics import sacre
+from jaxgen.metrics.base import Metric, Prepared, References, Scores, Totals, ratio, signature
+
+
+class ErrorRate(Metric):
+    """The statistics are the number of errors and the number that they are a share of."""
+
+    higher_is_better = False
+
+    def score(self, totals: Totals) -> Scores:
+        errors, size = totals[..., 0], totals[..., 1]
+        return 100 * np.where(size > 0, ratio(errors, size), errors > 0)
+
+
+class TranslationEditRate(ErrorRate):
+    """sacreBLEU's TER (Snover et al. 2006), which ignores case."""
+
+    max_characters = 10_000
+
+    def prepare(self, references: References) -> Prepared:
+        asian = self.options.language in ("zh", "ja") or bool(sacre.unspaced_tokenizer(references))
+        return sacre.prepare(TER(normalized=asian, asian_support=asian), references)
+
+
+class WordErrorRate(ErrorRate):
+    """Word insertions, deletions and substitutions over the length of the nearest reference."""
+
+    max_characters = 100_000
+
+    def prepare(self, references: References) -> Prepared:
+        tokenizer = sacre.tokenizer_name(self.options, references, default="none")
+        bleu = sacre.bleu(tokenizer, self.options.lowercase)
+        split = sacre.splitter(bleu)
+        targets = [[split(text) for text in texts] for texts in references]
+
+        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> list[tuple[int, int]]:
+            return [
+                min(self._errors_and_size(output, target) for target in targets[segment])
+                for segment, output in zip(segments, map(split, hypotheses), strict=True)
+            ]
+
+        case = "lc" if self.options.lowercase else "mixed"
+        return Prepared(signature(references, case=case, tok=bleu.tokenizer_signature), count)
+
+    def _errors_and_size(self, output: list[str], target: list[str]) -> tuple[int, int]:
+        return Levenshtein.distance(output, target), len(target)
+
+
+class SequenceErrorRate(WordErrorRate):
+    """The share of outputs whose words are those of none of their references."""
+
+    def _errors_and_size(self, output: list[str], target: list[str]) -> tuple[int, int]:
+        return output != target, 1

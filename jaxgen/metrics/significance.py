@@ -1,0 +1,122 @@
+"""Intervals and paired tests for any metric, by resampling its per-segment statistics.
+
+A resample is a vector of weights over segments, so a block of resamples is one matrix product.
+The weights depend on the seed and the number of segments alone: every system and every metric
+meets the same resamples, and adding a system changes no other system's interval or p-value.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxgen.errors import InputError, unknown_name
+from jaxgen.metrics.base import Metric, Statistics
+
+Test = Literal["bootstrap", "randomization"]
+TESTS = ("bootstrap", "randomization")
+MAX_RESAMPLES = 1_000_000
+_BLOCK_WEIGHTS = 2**18
+_ROUNDING = 1e-9
+_Stacked = Float[np.ndarray, "systems segments statistic"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A corpus score and its 95% interval. The baseline has no p-values."""
+
+    score: float
+    low: float
+    high: float
+    p_value: float | None = None
+    p_holm: float | None = None
+    """`p_value`, corrected for the number of systems that were compared with the baseline."""
+
+
+def compare(
+    metric: Metric,
+    systems: Sequence[Statistics],
+    *,
+    baseline: int = 0,
+    test: Test = "bootstrap",
+    resamples: int = 1000,
+    seed: int = 0,
+) -> list[Estimate]:
+    """Each system's score and interval, and a two-sided paired test against `systems[baseline]`."""
+    check_resampling(test, resamples, seed)
+    statistics = np.stack(systems)
+    scores = metric.score(statistics.sum(1))
+    resampled = _bootstrap(metric, statistics, resamples, seed)
+    lows, highs = np.percentile(resampled, [2.5, 97.5], axis=1)
+
+    # Both tests draw the differences that chance alone would give.
+    observed = (scores - scores[baseline])[:, None]
+    if test == "bootstrap":
+        by_chance = resampled - resampled[baseline] - observed
+    else:
+        by_chance = _shuffled_differences(metric, statistics, systems[baseline], resamples, seed)
+    as_large = (np.abs(by_chance) >= np.abs(observed) - _ROUNDING).sum(1)
+    p_values = np.delete((as_large + 1) / (resamples + 1), baseline).tolist()
+
+    tests: list[tuple[float, ...]] = list(zip(p_values, holm(p_values), strict=True))
+    tests.insert(baseline % len(systems), ())
+    return [
+        Estimate(float(score), float(low), float(high), *p)
+        for score, low, high, p in zip(scores, lows, highs, tests, strict=True)
+    ]
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's (1979) adjusted p-values, which bound the chance of any false rejection.
+
+    >>> holm([0.01, 0.04, 0.03])
+    [0.03, 0.06, 0.06]
+    """
+    order = np.argsort(p_values)
+    scaled = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)
+    return np.maximum.accumulate(scaled).clip(max=1)[np.argsort(order)].tolist()
+
+
+def check_resampling(test: str, resamples: int, seed: int) -> None:
+    if test not in TESTS:
+        raise unknown_name("test", test, TESTS)
+    if not 100 <= resamples <= MAX_RESAMPLES:
+        raise InputError(f"resamples={resamples}: choose from 100 to {MAX_RESAMPLES:,}.")
+    if seed < 0:
+        raise InputError(f"seed={seed}: choose 0 or more.")
+
+
+def _bootstrap(
+    metric: Metric, systems: _Stacked, resamples: int, seed: int
+) -> Float[np.ndarray, "systems resamples"]:
+    """Scores of test sets drawn with replacement (Koehn 2004)."""
+    segments = len(systems[0])
+    scores = []
+    for draws in _random_blocks(resamples, segments, segments, seed):
+        draws += segments * np.arange(len(draws))[:, None]
+        weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+        scores.append(metric.score(weights.astype(float) @ systems))
+    return np.concatenate(scores, axis=1)
+
+
+def _shuffled_differences(
+    metric: Metric, systems: _Stacked, baseline: Statistics, resamples: int, seed: int
+) -> Float[np.ndarray, "systems resamples"]:
+    """Differences after swapping the two outputs of a random half of the segments (Noreen 1989)."""
+    gaps = systems - baseline
+    totals = systems.sum(1, keepdims=True)
+    differences = []
+    for swaps in _random_blocks(resamples, len(baseline), 2, seed):
+        moved = swaps.astype(float) @ gaps
+        differences.append(metric.score(totals - moved) - metric.score(baseline.sum(0) + moved))
+    return np.concatenate(differences, axis=1)
+
+
+def _random_blocks(rows: int, columns: int, below: int, seed: int) -> Iterator[np.ndarray]:
+    """A matrix of random integers, a few rows at a time, so that memory stays small."""
+    generator = np.random.default_rng(seed)
+    block = max(1, _BLOCK_WEIGHTS // columns)
+    for start in range(0, rows, block):
+        yield generator.integers(below, size=(min(block, rows - start), columns))
