@@ -1,0 +1,161 @@
+"""The LSTM encoder-decoder, written for one example. It is a step model for `jaxgen.decoding`."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxgen.models.attention import Annotations, Attention
+from jaxgen.models.dropout import Dropout
+from jaxgen.models.encoder import Encoder
+from jaxgen.models.lstm import LSTM, Carry
+from jaxgen.models.output import Output
+from jaxgen.models.settings import ModelSettings
+
+
+class Memory(NamedTuple):
+    source: Int[Array, "source"]
+    annotations: Annotations | None
+
+
+class State(NamedTuple):
+    carries: tuple[Carry, ...]
+    features: Float[Array, "embedding"]
+    weights: Float[Array, "source"]
+
+
+class Seq2Seq(nnx.Module):
+    """Sources are token ids, padded at the end with `pad_id`."""
+
+    pad_id, bos_id, eos_id = 0, 1, 2
+
+    def __init__(
+        self, settings: ModelSettings, source_size: int, target_size: int, rngs: nnx.Rngs
+    ) -> None:
+        embedding, hidden = settings.embedding_size, settings.hidden_size
+
+        def table(rows: int) -> nnx.Embed:
+            return nnx.Embed(rows, embedding, rngs=rngs)
+
+        self.settings = settings
+        self.target_embedding = table(target_size)
+        if settings.embeddings == "separate":
+            self.source_embedding = table(source_size)
+        if not settings.tied_output:
+            self.output_embedding = table(target_size)
+        self.encoder = Encoder(settings, rngs)
+        input_sizes = [embedding] + [hidden] * (settings.layers - 1)
+        self.decoder = nnx.List(LSTM(size, hidden, rngs) for size in input_sizes)
+        if settings.input_feeding:
+            self.feed = nnx.Linear(embedding, 4 * hidden, use_bias=False, rngs=rngs)
+        self.readout = nnx.Linear(hidden, embedding, rngs=rngs)
+        if settings.attention != "none":
+            self.attend = Attention(settings, rngs)
+            self.query_norm = nnx.RMSNorm(hidden, rngs=rngs)
+            self.feature_norm = nnx.RMSNorm(embedding, rngs=rngs)
+        if settings.feedforward_size:
+            self.widen = nnx.Linear(embedding, settings.feedforward_size, rngs=rngs)
+            self.narrow = nnx.Linear(settings.feedforward_size, embedding, rngs=rngs)
+            self.final_norm = nnx.RMSNorm(embedding, rngs=rngs)
+        self.output = Output(settings, target_size, rngs)
+
+    def init(self, source: Int[Array, "source"], drop: Dropout = Dropout()) -> tuple[Memory, State]:  # noqa: B008
+        real = source != self.pad_id
+        table = getattr(self, "source_embedding", self.target_embedding)
+        embedded = drop.fork(0)(_embed(table, source))
+        states, summaries = self.encoder(embedded, real, drop.fork(1))
+        annotations = None
+        if self.settings.attention != "none":
+            annotations = self.attend.annotate(states, embedded, real, drop.fork(2))
+        state = State(summaries, jnp.zeros_like(embedded[0]), jnp.zeros(source.shape))
+        return Memory(source, annotations), state
+
+    def step(
+        self, memory: Memory, state: State, token: Int[Array, ""], position: Int[Array, ""]
+    ) -> tuple[Float[Array, "vocabulary"], State]:
+        projected = self.decoder[0].project(_embed(self.target_embedding, token))
+        state, hidden = self._recur(state, projected, Dropout())
+        features, weights = self._look(memory, hidden, Dropout())
+        refined = self._refine(features, Dropout())
+        logits = self.output.logits(self._output_table, refined, weights, memory.source)
+        return logits, State(state.carries, features, weights)
+
+    def attention(self, memory: Memory, state: State) -> Float[Array, "source"]:
+        """The last step's weights over the source. All zero in the plain form."""
+        return state.weights
+
+    def losses(
+        self,
+        source: Int[Array, "source"],
+        target: Int[Array, "target"],
+        smoothing: Float[ArrayLike, ""],
+        drop: Dropout,
+    ) -> tuple[Float[Array, "target"], Float[Array, "target"]]:
+        """Teacher forcing: each token's smoothed loss and its negative log-likelihood."""
+        memory, state = self.init(source, drop.fork(0))
+        previous = jnp.roll(target, 1).at[0].set(self.bos_id)
+        projected = self.decoder[0].project(drop.fork(1)(_embed(self.target_embedding, previous)))
+        positions = jnp.arange(target.size)
+
+        def look(hidden: Array, position: Array) -> tuple[Array, Array]:
+            return self._look(memory, hidden, drop.fork(2).fork(position))
+
+        def advance(state: State, inputs: tuple[Array, Array]) -> tuple[State, object]:
+            projected, position = inputs
+            state, hidden = self._recur(state, projected, drop.fork(3).fork(position))
+            if not self.settings.input_feeding:
+                return state, hidden
+            features, weights = look(hidden, position)
+            return state._replace(features=features), (features, weights)
+
+        _, outputs = jax.lax.scan(advance, state, (projected, positions))
+        # Without input feeding, attention waits for the scan and then covers all positions at once.
+        features, weights = (
+            outputs if self.settings.input_feeding else jax.vmap(look)(outputs, positions)
+        )
+        refined = drop.fork(4)(self._refine(features, drop.fork(5)))
+        loss = jax.vmap(self.output.loss, (None, 0, 0, None, 0, None))
+        losses = loss(self._output_table, refined, weights, source, target, smoothing)
+        return jax.tree.map(lambda values: jnp.where(target != self.pad_id, values, 0), losses)
+
+    def _recur(
+        self, state: State, projected: Float[Array, "4*hidden"], drop: Dropout
+    ) -> tuple[State, Float[Array, "hidden"]]:
+        """One position through the decoder's LSTMs."""
+        if self.settings.input_feeding:
+            projected += self.feed(state.features)
+        carries = [self.decoder[0].step(state.carries[0], projected)]
+        hidden = carries[0].hidden
+        for depth in range(1, self.settings.layers):
+            lstm = self.decoder[depth]
+            carries.append(lstm.step(state.carries[depth], lstm.project(drop.fork(depth)(hidden))))
+            hidden += carries[-1].hidden
+        return state._replace(carries=tuple(carries)), hidden
+
+    def _look(
+        self, memory: Memory, hidden: Float[Array, "hidden"], drop: Dropout
+    ) -> tuple[Float[Array, "embedding"], Float[Array, "source"]]:
+        """Joins the decoder's state to what it attends to."""
+        if memory.annotations is None:
+            return self.readout(drop(hidden)), jnp.zeros(memory.source.shape)
+        query = self.query_norm(hidden)
+        context, weights = self.attend(memory.annotations, query)
+        return self.feature_norm(self.readout(drop(query)) + context), weights
+
+    def _refine(
+        self, features: Float[Array, "*target embedding"], drop: Dropout
+    ) -> Float[Array, "*target embedding"]:
+        if not self.settings.feedforward_size:
+            return features
+        return self.final_norm(features + self.narrow(drop(jax.nn.relu(self.widen(features)))))
+
+    @property
+    def _output_table(self) -> Float[Array, "vocabulary embedding"]:
+        return getattr(self, "output_embedding", self.target_embedding).embedding[...]
+
+
+def _embed(table: nnx.Embed, tokens: Int[Array, "*length"]) -> Float[Array, "*length embedding"]:
+    # Rows have about unit norm, which suits the output layer; the LSTMs want unit entries.
+    return table.embedding[...][tokens] * table.features**0.5
