@@ -1,0 +1,1 @@
+"""Data sets that are read by name: ours, and any of TensorFlow Datasets."""

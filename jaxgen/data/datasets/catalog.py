@@ -1,0 +1,98 @@
+"""The public data sets that we describe ourselves: where their files are, and how they are read."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxgen.data.lines import zip_lines
+from jaxgen.data.tables import Table
+
+Record = dict[str, str | list[str]]
+
+
+@dataclass(frozen=True)
+class PublicData:
+    url: str
+    files: Mapping[str, tuple[str, ...]]  # By split.
+    parse: Callable[..., Iterator[Record]]  # From a split's files.
+    fields: tuple[str, str]  # The usual source and target.
+
+
+def _multi30k(german: Path, english: Path) -> Iterator[Record]:
+    for de, en in zip_lines(german, english):
+        yield {"de": de, "en": en}
+
+
+def _dialogsum(path: Path) -> Iterator[Record]:
+    table = Table(path)
+    fields = ["dialogue", *(name for name in table.names if name.startswith("summary"))]
+    for line, cells in table.select(fields):
+        dialogue, *summaries = (table.text(cell, line) for cell in cells)
+        yield {"dialogue": dialogue, "summary": summaries}
+
+
+def _e2e(path: Path) -> Iterator[Record]:
+    table = Table(path)
+    rows = (
+        [table.text(cell, line) for cell in cells] for line, cells in table.select(["mr", "ref"])
+    )
+    for record, group in itertools.groupby(rows, key=lambda row: row[0]):
+        yield {"mr": record, "ref": [reference for _, reference in group]}
+
+
+def _multi30k_files(pattern: str) -> dict[str, tuple[str, ...]]:
+    stems = {"train": "train", "validation": "val", "test": "test_2016_flickr"}
+    return {
+        split: (pattern.format(stem, "de"), pattern.format(stem, "en"))
+        for split, stem in stems.items()
+    }
+
+
+_GITHUB = "https://raw.githubusercontent.com"
+_MULTI30K = f"{_GITHUB}/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1"
+
+# Each name is also the data set's folder under JAXGEN_DATA.
+CATALOG = {
+    "multi30k": PublicData(
+        f"{_MULTI30K}/raw", _multi30k_files("{}.{}.gz"), _multi30k, ("de", "en")
+    ),
+    "multi30k/tokenized": PublicData(
+        f"{_MULTI30K}/tok", _multi30k_files("{}.lc.norm.tok.{}"), _multi30k, ("de", "en")
+    ),
+    "dialogsum": PublicData(
+        f"{_GITHUB}/cylnlp/dialogsum/848cc8c05e0a04def79326539de827f1b28786a0/DialogSum_Data",
+        {
+            "train": ("dialogsum.train.jsonl",),
+            "validation": ("dialogsum.dev.jsonl",),
+            "test": ("dialogsum.test.jsonl",),
+        },
+        _dialogsum,
+        ("dialogue", "summary"),
+    ),
+    "e2e": PublicData(
+        f"{_GITHUB}/tuetschek/e2e-dataset/ab0d967dd5729ce455ef14ba9ffafc456a335264",
+        {
+            "train": ("trainset.csv",),
+            "validation": ("devset.csv",),
+            "test": ("testset_w_refs.csv",),
+        },
+        _e2e,
+        ("mr", "ref"),
+    ),
+}
+
+
+def local_folder() -> Path | None:
+    """The folder that is searched before anything is downloaded."""
+    folder = os.environ.get("JAXGEN_DATA")
+    return Path(folder).expanduser() if folder else None
+
+
+def local_file(dataset: str, file: str) -> Path | None:
+    """The copy of a file under JAXGEN_DATA, gzipped or not."""
+    folder = local_folder()
+    plain = file.removesuffix(".gz")
+    candidates = [folder / dataset / name for name in (plain, f"{plain}.gz")] if folder else []
+    return next((path for path in candidates if path.is_file()), None)
