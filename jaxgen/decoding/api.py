@@ -1,0 +1,129 @@
+"""The entry points: `decode` and `score`. Both work inside a caller's own `jit` and `vmap`."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from jaxgen.decoding.decoder import Decoder
+from jaxgen.decoding.driver import Batch, drive
+from jaxgen.decoding.forcing import Forced, TeacherForcing
+from jaxgen.decoding.hypotheses import Hypotheses, Status
+from jaxgen.decoding.model import StepModel
+from jaxgen.decoding.part import is_concrete
+
+
+def decode(
+    decoder: Decoder,
+    model: StepModel,
+    sources: Any,
+    *,
+    key: PRNGKeyArray | None = None,
+    ids: Int[ArrayLike, " batch"] | None = None,
+    limits: Int[ArrayLike, " batch"] | None = None,
+    slots: int | None = None,
+    token_log_probs: bool = False,
+    attention: bool = False,
+) -> Hypotheses:
+    """Decode each of `sources`, a pytree with a leading batch axis.
+
+    Args:
+        key: The seed of a random decoder.
+        ids: A number for each example, from which its randomness comes. By default, its row.
+        limits: The most tokens for each example, the end token included; at most `max_length`.
+            Zero marks a filler row, which comes back empty.
+        slots: Search only so many examples at a time, and give each finished one's place to the
+            next. The results are the same, and filler rows then cost nothing.
+        token_log_probs: Also return the log-probability of each token.
+        attention: Also return the attention weights of each step.
+    """
+    batch = make_batch(decoder, model, sources, key=key, ids=ids, limits=limits, slots=slots)
+    return _decode(decoder, batch, token_log_probs, attention)
+
+
+def score(
+    model: StepModel,
+    sources: Any,
+    targets: Int[ArrayLike, "batch length"],
+    lengths: Int[ArrayLike, " batch"],
+    *,
+    slots: int | None = None,
+) -> Float[Array, "batch length"]:
+    """The log-probability of each target token given those before it; zero past each length.
+
+    Targets are laid out as `decode` returns them: no start token, and the end token included.
+    """
+    targets = _integers(targets)
+    if targets.ndim != 2 or np.shape(lengths) != targets.shape[:1]:
+        raise ValueError(
+            f"targets must be [batch, length] and lengths [batch], "
+            f"not {targets.shape} and {np.shape(lengths)}."
+        )
+    forcing = TeacherForcing(max_length=targets.shape[1])
+    batch = make_batch(forcing, model, sources, limits=lengths, slots=slots)
+    return _score(forcing, batch, targets)
+
+
+def make_batch(
+    decoder: Decoder,
+    model: StepModel,
+    sources: Any,
+    *,
+    key: PRNGKeyArray | None = None,
+    ids: Any = None,
+    limits: Any = None,
+    slots: int | None = None,
+) -> Batch:
+    max_length = decoder.max_length
+    if max_length is None:
+        raise ValueError(f"Give {type(decoder).__name__} a max_length: it sizes the buffers.")
+    sizes = {np.shape(leaf)[:1] for leaf in jax.tree.leaves(sources)}
+    if len(sizes) != 1 or sizes & {(), (0,)}:
+        shapes = [np.shape(leaf) for leaf in jax.tree.leaves(sources)][:8]
+        raise ValueError(f"sources must be arrays that share a non-empty batch axis, not {shapes}.")
+    (shape,) = sizes
+    ids = _integers(np.arange(*shape) if ids is None else ids)
+    limits = _integers(np.full(shape, max_length) if limits is None else limits)
+    for name, values in ("ids", ids), ("limits", limits):
+        if values.shape != shape:
+            raise ValueError(f"{name} must have shape {shape}, like the batch, not {values.shape}.")
+    if not is_concrete(limits):
+        limits = jnp.clip(limits, 0, max_length)
+    elif limits.min() < 0 or limits.max() > max_length:
+        found = f"{limits.min()} to {limits.max()}"
+        raise ValueError(f"limits and lengths must be from 0 to {max_length}, not {found}.")
+    return Batch(model=model, sources=sources, ids=ids, limits=limits, key=key, slots=slots)
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _decode(decoder: Decoder, batch: Batch, token_log_probs: bool, attention: bool) -> Hypotheses:
+    found = decoder.run(batch)
+    found = found.only(found.status != Status.EMPTY)
+    if not (token_log_probs or attention):
+        return found
+    # A second pass over the few outputs costs less than carrying these through any search.
+    forced = _force(batch, found, attention)
+    per_token = forced.token_log_probs if token_log_probs else None
+    return found._replace(token_log_probs=per_token, attention=forced.attention)
+
+
+def _force(batch: Batch, found: Hypotheses, attention: bool) -> Forced:
+    size, *outputs, max_length = found.tokens.shape
+    tokens, lengths = found.tokens.reshape(size, -1, max_length), found.lengths.reshape(size, -1)
+    forcing = TeacherForcing(max_length=max_length, attention=attention)
+    forced = drive(forcing, dataclasses.replace(batch, limits=lengths.max(-1)), (tokens, lengths))
+    return jax.tree.map(lambda leaf: leaf.reshape(size, *outputs, *leaf.shape[2:]), forced)
+
+
+@jax.jit
+def _score(forcing: TeacherForcing, batch: Batch, targets: Array) -> Array:
+    return drive(forcing, batch, (targets[:, None], batch.limits[:, None])).token_log_probs[:, 0]
+
+
+def _integers(values: Any) -> Any:
+    concrete = all(map(is_concrete, jax.tree.leaves(values)))
+    return np.asarray(values, np.int32) if concrete else jnp.asarray(values, jnp.int32)

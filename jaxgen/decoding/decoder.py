@@ -1,0 +1,85 @@
+"""A decoder says how to search one example. The driver owns the loop and the batch."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+from jaxtyping import Array, Bool
+
+from jaxgen.decoding.driver import Batch, drive
+from jaxgen.decoding.objectives import LENGTH_PENALTIES, Objective, Term
+from jaxgen.decoding.part import Part, choice, integer, number
+from jaxgen.decoding.processors import Processor
+from jaxgen.decoding.task import Task
+
+MAX_LENGTH = 65_536
+MAX_ROWS = 16_384
+
+Inner = TypeVar("Inner", bound="Decoder")
+
+
+class Decoder(Part):
+    """Subclasses give `start`, `advance`, `done` and `finish`, or else their own `run`.
+
+    The search state is any pytree of fixed shapes. `advance` is called at least once. It may be
+    called again after `done`, while other examples go on, and what it then returns is ignored.
+    """
+
+    max_length: int | None = integer(default=None, high=MAX_LENGTH)
+    processors: tuple[Processor, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("processors", _tuple_of(Processor, "processors", self.processors))
+
+    @property
+    def rows(self) -> int:
+        """How many prefixes of one example the model extends at each step."""
+        return 1
+
+    @property
+    def objective(self) -> Objective:
+        return Objective()
+
+    def start(self, task: Task) -> Any:
+        raise NotImplementedError
+
+    def advance(self, task: Task, search: Any) -> Any:
+        raise NotImplementedError
+
+    def done(self, task: Task, search: Any) -> Bool[Array, ""]:
+        raise NotImplementedError
+
+    def finish(self, task: Task, search: Any) -> Any:
+        """The example's `Hypotheses`."""
+        raise NotImplementedError
+
+    def run(self, batch: Batch) -> Any:
+        """Decode a whole batch. A decoder with several stages runs each of them here."""
+        return drive(self, batch)
+
+    def nested(self, inner: Inner) -> Inner:
+        """Another decoder, under this one's `max_length` and processors."""
+        processors = self.processors + inner.processors
+        return dataclasses.replace(inner, max_length=self.max_length, processors=processors)
+
+
+class RankingDecoder(Decoder):
+    """A decoder that ranks by `total / length_penalty(length, alpha)`, plus any `terms`."""
+
+    alpha: float = number(default=1.0, low=-10, high=10)
+    length_penalty: str = choice(default="power", among=LENGTH_PENALTIES)
+    terms: tuple[Term, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("terms", _tuple_of(Term, "terms", self.terms))
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(alpha=self.alpha, length_penalty=self.length_penalty, terms=self.terms)
+
+
+def _tuple_of(kind: type, name: str, parts: Any) -> tuple:
+    if not isinstance(parts, tuple | list) or not all(isinstance(part, kind) for part in parts):
+        raise ValueError(f"{name} must be a tuple of {kind.__name__} objects, not {parts!r}.")
+    return tuple(parts)

@@ -1,0 +1,89 @@
+"""What a decoder needs of a model: a step function for one example and one hypothesis."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from jaxtyping import Array, Float, Int, PyTree
+
+from jaxgen.decoding.part import Part, integer, static
+
+
+class StepModel(Protocol):
+    """A pytree with static `bos_id` and `eos_id`, written with no batch or beam axis.
+
+    Memory is constant for a source, and is never copied per hypothesis. State belongs to one
+    hypothesis, and keeps its shapes and dtypes from step to step. Two hooks are optional:
+
+    - `attention(memory, state)` gives the weights over the source of the step that made `state`.
+    - `with_max_length(max_length)` gives a model that is ready for so many steps, for instance
+      with a key-value cache of that size.
+    """
+
+    @property
+    def bos_id(self) -> int: ...
+
+    @property
+    def eos_id(self) -> int: ...
+
+    def init(self, source: Any) -> tuple[Any, Any]:
+        """The memory of a source, and the state before the first token."""
+
+    def step(
+        self, memory: Any, state: Any, token: Int[Array, ""], position: Int[Array, ""]
+    ) -> tuple[Float[Array, " vocab"], Any]:
+        """Logits for the token after `token`, which at position 0 is `bos_id`; the new state."""
+
+
+class FunctionModel(Part):
+    """A step model made of plain functions, each of which takes `params` first.
+
+    `init(params, source) -> (memory, state)`
+    `step(params, memory, state, token, position) -> (logits, state)`
+    `attention(params, memory, state) -> weights`, if there are any
+    """
+
+    params: PyTree
+    init_function: Callable = static()
+    step_function: Callable = static()
+    attention_function: Callable | None = static()
+    bos_id: int = integer(low=0)
+    eos_id: int = integer(low=0)
+
+    def __init__(
+        self,
+        params: PyTree,
+        *,
+        init: Callable,
+        step: Callable,
+        bos_id: int,
+        eos_id: int,
+        attention: Callable | None = None,
+    ) -> None:
+        self.__dict__.update(params=params, bos_id=bos_id, eos_id=eos_id)
+        self.__dict__.update(init_function=init, step_function=step, attention_function=attention)
+        self.__post_init__()
+
+    def init(self, source: Any) -> tuple[Any, Any]:
+        return self.init_function(self.params, source)
+
+    def step(
+        self, memory: Any, state: Any, token: Int[Array, ""], position: Int[Array, ""]
+    ) -> tuple[Float[Array, " vocab"], Any]:
+        return self.step_function(self.params, memory, state, token, position)
+
+    def attention(self, memory: Any, state: Any) -> Float[Array, " source"] | None:
+        if self.attention_function is None:
+            return None
+        return self.attention_function(self.params, memory, state)
+
+
+def sized(model: StepModel, max_length: int) -> StepModel:
+    """The model, ready for `max_length` steps."""
+    return model.with_max_length(max_length) if hasattr(model, "with_max_length") else model
+
+
+def attention_of(model: StepModel, memory: Any, state: Any) -> Float[Array, " source"]:
+    weights = model.attention(memory, state) if hasattr(model, "attention") else None
+    if weights is None:
+        raise ValueError("Coverage and attention maps need a model with attention; this has none.")
+    return weights.astype("float32")

@@ -1,0 +1,107 @@
+"""The base of decoders, processors and objectives: checked, frozen dataclasses that are pytrees."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Collection
+from typing import Any, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def static(*, default: Any = dataclasses.MISSING) -> Any:
+    """A field that is compiled in: a new value makes a new program."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+def choice(*, default: Any, among: Collection[Any]) -> Any:
+    """A static field with a few allowed values."""
+
+    def check(name: str, value: Any) -> Any:
+        if value not in tuple(among):
+            allowed = ", ".join(map(str, among))
+            raise ValueError(f"{name} must be one of {allowed}, not {value!r}.")
+        return value
+
+    return dataclasses.field(default=default, metadata={"static": True, "check": check})
+
+
+def integer(
+    *, default: Any = dataclasses.MISSING, low: int = 1, high: int = 2**31 - 1, static: bool = True
+) -> Any:
+    """A whole number from `low` to `high`. It is static unless it sets no shape."""
+
+    def check(name: str, value: Any) -> Any:
+        if isinstance(value, jax.core.Tracer) and not static:
+            return jnp.asarray(value, jnp.int32)
+        array = np.asarray(value)
+        if array.ndim or array.dtype.kind not in "iu" or not low <= array <= high:
+            raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}.")
+        return int(array)
+
+    return dataclasses.field(default=default, metadata={"static": static, "check": check})
+
+
+def number(
+    *, default: Any = dataclasses.MISSING, low: float = -math.inf, high: float = math.inf
+) -> Any:
+    """A finite number from `low` to `high`. It is a leaf, so a new value compiles nothing."""
+
+    def check(name: str, value: Any) -> Any:
+        if isinstance(value, jax.core.Tracer):
+            return jnp.asarray(value, jnp.float32)
+        array = np.asarray(value)
+        is_number = not array.ndim and array.dtype.kind in "iuf"
+        if not (is_number and low <= array <= high and abs(float(array)) < 1e38):
+            allowed = f"a finite number from {low:g} to {high:g}"
+            raise ValueError(f"{name} must be {allowed}, not {value!r}.")
+        return float(array)  # One type for 1, 1.0 and float32(1), each of which would retrace.
+
+    return dataclasses.field(default=default, metadata={"check": check})
+
+
+@dataclass_transform(
+    kw_only_default=True, frozen_default=True, field_specifiers=(static, choice, integer, number)
+)
+class Part:
+    """Every subclass becomes a frozen, keyword-only dataclass, registered as a pytree."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        fixed = [field.name for field in fields if field.metadata.get("static")]
+        leaves = [field.name for field in fields if field.name not in fixed]
+        jax.tree_util.register_pytree_with_keys(
+            cls,
+            functools.partial(_flatten, fixed, leaves),
+            functools.partial(_unflatten, cls, fixed + leaves),
+        )
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):  # type: ignore[arg-type]
+            value = getattr(self, field.name)
+            is_unset = value is None and field.default is None
+            if "check" in field.metadata and not is_unset:
+                self._set(field.name, field.metadata["check"](field.name, value))
+
+    def _set(self, name: str, value: Any) -> None:
+        """Normalise a field. For constructors only."""
+        object.__setattr__(self, name, value)
+
+
+def is_concrete(value: Any) -> bool:
+    return not isinstance(value, jax.core.Tracer)
+
+
+def _flatten(fixed: list[str], leaves: list[str], part: Part) -> tuple[list, tuple]:
+    children = [(jax.tree_util.GetAttrKey(name), getattr(part, name)) for name in leaves]
+    return children, tuple(getattr(part, name) for name in fixed)
+
+
+def _unflatten(cls: type[Part], names: list[str], fixed: tuple, children: Any) -> Part:
+    # JAX rebuilds pytrees around placeholders, which the constructor's checks would refuse.
+    part = object.__new__(cls)
+    part.__dict__.update(zip(names, (*fixed, *children), strict=True))
+    return part

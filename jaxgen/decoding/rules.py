@@ -1,0 +1,30 @@
+"""Where the beam searches of different tools differ, as settings of one kernel."""
+
+from typing import Literal, NamedTuple
+
+STOPS = ("bound", "finished", "heuristic", "limit")
+
+
+class Rule(NamedTuple):
+    stop: str = "bound"
+    alpha: float = 1.0
+    length_penalty: str = "power"
+    ends_within: int = 1
+    """An end token counts among the best `ends_within * width` extensions."""
+    shrinks: bool = False
+    """Each finished hypothesis takes a place in the beam for good."""
+    first_come: bool = False
+    """Once enough have finished, later ones are turned away, however good."""
+    at_limit: Literal["force_end", "truncate", "truncate_if_none"] = "force_end"
+    renormalises: bool = False
+    """Masks come before the softmax."""
+
+
+RULES = {
+    "default": Rule(),
+    "shrinking": Rule(shrinks=True),
+    "t5x": Rule(alpha=0.6, length_penalty="gnmt", ends_within=2, at_limit="truncate_if_none"),
+    "transformers": Rule(stop="heuristic", at_limit="truncate"),
+    "fairseq": Rule(stop="finished", first_come=True),
+    "ctranslate2": Rule(stop="finished", at_limit="truncate", renormalises=True),
+}

@@ -1,0 +1,229 @@
+"""One example's search space: the model, processors and objective, behind a few moves.
+
+A decoder takes `task.root(n)`, calls `task.expand(prefixes)`, picks parents and tokens from the
+scores, and calls `task.extend` with them. Prefixes always have a leading axis of rows.
+"""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+
+from jaxgen.decoding.arrays import log_normaliser, repeat, take, where
+from jaxgen.decoding.hypotheses import Hypotheses, Status
+from jaxgen.decoding.model import StepModel, attention_of
+from jaxgen.decoding.objectives import Objective
+from jaxgen.decoding.processors import Example, History, Processor
+
+
+class Prefixes(NamedTuple):
+    tokens: Int[Array, "rows max_length"]
+    length: Int[Array, " rows"]
+    log_prob: Float[Array, " rows"]
+    total: Float[Array, " rows"]
+    """The sum of step scores. Minus infinity marks a row that holds nothing."""
+    status: Int[Array, " rows"]
+    """EMPTY until the prefix ends or reaches the limit."""
+    model_state: Any
+    processor_states: tuple
+    term_states: tuple
+
+    @property
+    def ended(self) -> Bool[Array, " rows"]:
+        return self.status != Status.EMPTY
+
+    @property
+    def live(self) -> Bool[Array, " rows"]:
+        return ~self.ended & (self.total > -jnp.inf)
+
+    def only(self, keep: Bool[Array, " rows"]) -> "Prefixes":
+        return self._replace(total=jnp.where(keep, self.total, -jnp.inf))
+
+
+class Expansion(NamedTuple):
+    """One model call on each prefix."""
+
+    scores: Float[Array, "rows vocab"]
+    """What each next token adds to the total."""
+    logits: Float[Array, "rows vocab"]
+    normaliser: Float[Array, " rows"]
+    prefers_end: Bool[Array, " rows"]
+    parents: Prefixes
+    """The prefixes, with the states that the call left."""
+
+    @property
+    def totals(self) -> Float[Array, "rows vocab"]:
+        """The total of each extension. Only live prefixes have any."""
+        return jnp.where(self.parents.live, self.parents.total, -jnp.inf)[:, None] + self.scores
+
+
+class Encoded(NamedTuple):
+    """Everything in a task that differs between examples."""
+
+    memory: Any
+    state: Any
+    processor_memories: tuple
+    processor_states: tuple
+    limit: Int[Array, ""]
+    key: PRNGKeyArray | None
+    given: Any
+
+    @classmethod
+    def of(
+        cls, model: StepModel, processors: tuple[Processor, ...], example: Example, given: Any
+    ) -> "Encoded":
+        started = [processor.start(example) for processor in processors]
+        memories, states = (tuple(pair[side] for pair in started) for side in (0, 1))
+        memory, state = model.init(example.source)
+        return cls(memory, state, memories, states, example.limit, example.key, given)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    model: StepModel
+    processors: tuple[Processor, ...]
+    objective: Objective
+    max_length: int
+    encoded: Encoded
+
+    @property
+    def limit(self) -> Int[Array, ""]:
+        return self.encoded.limit
+
+    @property
+    def given(self) -> Any:
+        """This example's row of what the decoder gave the driver, such as a result to improve."""
+        return self.encoded.given
+
+    @property
+    def key(self) -> PRNGKeyArray:
+        """A key that depends only on the caller's key and the example's id."""
+        if self.encoded.key is None:
+            raise ValueError("This decoder is random: pass key=jax.random.key(seed) to decode.")
+        return self.encoded.key
+
+    def root(self, rows: int = 1) -> Prefixes:
+        """Copies of the empty prefix."""
+        _, state, _, processor_states, *_ = self.encoded
+        term_states = tuple(term.start(self._attention(state)) for term in self.objective.terms)
+        tokens, zero, nothing = jnp.zeros(self.max_length, jnp.int32), jnp.int32(0), jnp.float32(0)
+        root = Prefixes(tokens, zero, nothing, nothing, zero, state, processor_states, term_states)
+        return repeat(root, rows)
+
+    def expand(
+        self, prefixes: Prefixes, *, force_end: bool = True, renormalise: bool = False
+    ) -> Expansion:
+        """Score every next token. With `force_end`, only the end token can take the last place."""
+        return jax.vmap(functools.partial(self._expand, force_end, renormalise))(prefixes)
+
+    def extend(
+        self, expansion: Expansion, rows: Int[Array, " new"], tokens: Int[Array, " new"]
+    ) -> Prefixes:
+        """Add each token to the prefix in that row of the expansion."""
+        parents = take(expansion.parents, rows)
+        total = parents.total + expansion.scores[rows, tokens]
+        length = parents.length + 1
+        is_end, at_limit = tokens == self.model.eos_id, length >= self.limit
+        finished = is_end & (~at_limit | expansion.prefers_end[rows])
+        status = jnp.where(at_limit, int(Status.TRUNCATED), int(Status.EMPTY))
+        is_new = jnp.arange(self.max_length) == parents.length[:, None]
+        states = self._processors_with(parents.processor_states)
+        return parents._replace(
+            tokens=jnp.where(is_new, tokens[:, None], parents.tokens).astype(jnp.int32),
+            length=length,
+            log_prob=parents.log_prob
+            + (expansion.logits[rows, tokens] - expansion.normaliser[rows]),
+            total=jnp.where(parents.live & (total > -jnp.inf), total, -jnp.inf),
+            status=jnp.where(finished, int(Status.FINISHED), status).astype(jnp.int32),
+            processor_states=tuple(
+                jax.vmap(functools.partial(processor.update, memory))(state, tokens)
+                for processor, memory, state in states
+            ),
+        )
+
+    def append(
+        self, prefixes: Prefixes, expansion: Expansion, tokens: Int[Array, " rows"]
+    ) -> Prefixes:
+        """Add one token to each live prefix. The others keep their outcome, not their states."""
+        longer = self.extend(expansion, jnp.arange(tokens.size), tokens)
+        return Prefixes(*where(prefixes.live, longer[:5], prefixes[:5]), *longer[5:])
+
+    def score(self, prefixes: Prefixes) -> Float[Array, " rows"]:
+        """The objective of each prefix, taken as complete."""
+        return jax.vmap(self.objective.score)(prefixes.total, prefixes.length, prefixes.term_states)
+
+    def bound(
+        self, prefixes: Prefixes, rest: Float[ArrayLike, "#rows"] = 0.0
+    ) -> Float[Array, " rows"]:
+        """A score that no completion of each live prefix can beat; minus infinity for the others.
+
+        `rest` is a bound on the log-probability of the tokens still to come.
+        """
+        gain = sum(processor.max_gain for processor in self.processors)
+        ends = jnp.arange(1, self.max_length + 1, dtype=jnp.int32)
+        to_come = ends - prefixes.length[:, None]
+        totals = (prefixes.total + rest)[:, None] + gain * to_come.astype(jnp.float32)
+        bounds = jax.vmap(self.objective.bound, (0, None, 0))(totals, ends, prefixes.term_states)
+        possible = prefixes.live[:, None] & (to_come > 0) & (ends <= self.limit)
+        return jnp.where(possible, bounds, -jnp.inf).max(axis=-1)
+
+    def hypotheses(self, prefixes: Prefixes) -> Hypotheses:
+        """The prefixes that have ended, in place; the other rows are empty."""
+        tokens, length, log_prob, total, status, *_ = prefixes
+        every = Hypotheses(tokens, length, log_prob, self.score(prefixes), status)
+        return every.only(prefixes.ended & (total > -jnp.inf))
+
+    def progress(self, prefixes: Prefixes) -> Int[Array, "rows vocab"] | None:
+        """How much of the processors' requirements is met after each token, if they have any."""
+
+        def of_one(states: tuple) -> Array | None:
+            each = [p.progress(memory, state) for p, memory, state in self._processors_with(states)]
+            levels = [level for level in each if level is not None]
+            return functools.reduce(jnp.add, levels) if levels else None
+
+        return jax.vmap(of_one, axis_size=prefixes.length.size)(prefixes.processor_states)
+
+    def _expand(self, force_end: bool, renormalise: bool, prefix: Prefixes) -> Expansion:
+        eos_id = self.model.eos_id
+        position = jnp.minimum(prefix.length, self.max_length - 1)  # Idle rows run on.
+        last = jnp.where(position > 0, prefix.tokens[position - 1], self.model.bos_id)
+        logits, state = self.model.step(self.encoded.memory, prefix.model_state, last, position)
+        if logits.ndim != 1 or logits.size <= eos_id:
+            raise ValueError(
+                f"step must give one logit per token, eos_id={eos_id} among them, "
+                f"but it gave shape {logits.shape}."
+            )
+        logits = logits.astype(jnp.float32)
+        normaliser = log_normaliser(logits)
+        scores = log_probs = logits - normaliser
+
+        history = History(prefix.tokens, position, last, self.limit, eos_id)
+        processor_states = []
+        for processor, memory, before in self._processors_with(prefix.processor_states):
+            scores, after = processor.apply(memory, before, history, scores)
+            processor_states.append(after)
+        if renormalise:
+            scores -= log_normaliser(scores)
+        term_states = []
+        for term, before in zip(self.objective.terms, prefix.term_states, strict=True):
+            scores -= term.step_cost(log_probs)
+            term_states.append(term.update(before, self._attention(state)))
+        if force_end:
+            too_long = (position + 1 >= self.limit) & (jnp.arange(scores.size) != eos_id)
+            scores = jnp.where(too_long, -jnp.inf, scores)
+
+        stepped = prefix._replace(
+            model_state=state,
+            processor_states=tuple(processor_states),
+            term_states=tuple(term_states),
+        )
+        return Expansion(scores, logits, normaliser, logits[eos_id] >= logits.max(), stepped)
+
+    def _processors_with(self, states: tuple) -> list[tuple[Processor, Any, Any]]:
+        return list(zip(self.processors, self.encoded.processor_memories, states, strict=True))
+
+    def _attention(self, state: Any) -> Any:
+        return functools.partial(attention_of, self.model, self.encoded.memory, state)
