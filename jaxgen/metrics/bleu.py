@@ -1,16 +1,22 @@
-"""BLEU (Papineni et al. 2002) from sacreBLEU's counts, and its classroom variant.
+"""BLEU (Papineni et al. 2002) with sacreBLEU's tokens and statistics, and its classroom variant."""
 
-A segment's statistics are its length, the closest reference length, the clipped matches of
-orders 1 to 4, and its numbers of n-grams of those orders.
-"""
+from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxgen.metrics import sacre
 from jaxgen.metrics.base import Metric, Prepared, References, Scores, Statistics, Totals, ratio
+from jaxgen.metrics.ngrams import corpus_matches, ngram_totals
 
 ORDER = 4
+_ByOrder = Int[np.ndarray, "*batch orders"]
+
+
+def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Totals:
+    """The two lengths, then the matches and the n-grams of the output, each by order."""
+    parts = output[..., :1], reference[..., :1], matches, output
+    return np.concatenate(parts, axis=-1, dtype=float)
 
 
 class Bleu(Metric):
@@ -20,8 +26,17 @@ class Bleu(Metric):
 
     def prepare(self, references: References) -> Prepared:
         tokenizer = sacre.tokenizer_name(self.options, references, default="13a")
-        metric = sacre.bleu(tokenizer, self.options.lowercase, smooth_method=self.smoothing)
-        return sacre.prepare(metric, references)
+        split = sacre.splitter(tokenizer, self.options.lowercase)
+        targets = [list(map(split, texts)) for texts in references]
+
+        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
+            outputs, choices = list(map(split, hypotheses)), [targets[i] for i in segments]
+            closest = list(map(_closest_in_length, outputs, choices))
+            matches = corpus_matches(outputs, choices, ORDER)
+            return statistics(ngram_totals(outputs, ORDER), ngram_totals(closest, ORDER), matches)
+
+        described = sacre.bleu(tokenizer, self.options.lowercase, self.smoothing)
+        return Prepared(sacre.signature(described, references), count)
 
     def score(self, totals: Totals) -> Scores:
         return self._combine(totals, orders=ORDER)
@@ -65,6 +80,10 @@ class ClassroomBleu(Bleu):
 
     def brevity_penalty(self, output: Scores, reference: Scores) -> Scores:
         return np.where(output >= reference, 1, ratio(output, reference))
+
+
+def _closest_in_length(output: list[str], references: list[list[str]]) -> list[str]:
+    return min(references, key=lambda words: (abs(len(words) - len(output)), len(words)))
 
 
 def _matches_and_ngrams(totals: Totals) -> tuple[Totals, Totals]:

@@ -1,27 +1,55 @@
-"""chrF (Popović 2015) from sacreBLEU's counts.
+"""chrF (Popović 2015), with sacreBLEU's defaults, statistics and signature."""
 
-A segment's statistics are, for each order of character n-grams, the number in the output, the
-number in its best reference, and the number that match.
-"""
+from collections.abc import Sequence
+from itertools import pairwise
 
+import numpy as np
+from jaxtyping import Int
 from sacrebleu.metrics import CHRF
 
 from jaxgen.metrics import sacre
 from jaxgen.metrics.base import Metric, Prepared, References, Scores, Totals, ratio
+from jaxgen.metrics.ngrams import corpus_matches, ngram_totals
 
 ORDER = CHRF.CHAR_ORDER
+_ByOrder = Int[np.ndarray, "*batch orders"]
+
+
+def characters(text: str, lowercase: bool) -> str:
+    return "".join((text.lower() if lowercase else text).split())
+
+
+def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Totals:
+    """The n-grams of the output, those of the reference, and the matches, each by order."""
+    return np.concatenate([output * (reference > 0), reference, matches], axis=-1, dtype=float)
 
 
 class Chrf(Metric):
     """The F-score, with recall counting double, of the mean precision and the mean recall."""
 
     def prepare(self, references: References) -> Prepared:
-        return sacre.prepare(CHRF(lowercase=self.options.lowercase), references)
+        lowercase = self.options.lowercase
+        targets = [[characters(text, lowercase) for text in texts] for texts in references]
+
+        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
+            """Each hypothesis meets each of its references, and keeps the best."""
+            outputs, choices, bounds = [], [], [0]
+            for segment, text in zip(segments, hypotheses, strict=True):
+                outputs += [characters(text, lowercase)] * len(targets[segment])
+                choices += targets[segment]
+                bounds.append(len(choices))
+            matches = corpus_matches(outputs, [[choice] for choice in choices], ORDER)
+            rows = statistics(ngram_totals(outputs, ORDER), ngram_totals(choices, ORDER), matches)
+            scores = self.score(rows)
+            return rows[[start + scores[start:end].argmax() for start, end in pairwise(bounds)]]
+
+        return Prepared(sacre.signature(CHRF(lowercase=lowercase), references), count)
 
     def score(self, totals: Totals) -> Scores:
-        output, reference, matches = totals[..., 0::3], totals[..., 1::3], totals[..., 2::3]
+        output, reference, matches = np.split(totals, 3, axis=-1)
         orders = ((output > 0) & (reference > 0)).sum(-1)
         precision = ratio(ratio(matches, output).sum(-1), orders)
         recall = ratio(ratio(matches, reference).sum(-1), orders)
         weight = CHRF.BETA**2
+        # In sacreBLEU's order of operations, so that near-ties between references fall its way.
         return 100 * ratio((1 + weight) * precision * recall, weight * precision + recall)

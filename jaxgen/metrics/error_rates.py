@@ -26,8 +26,19 @@ class TranslationEditRate(ErrorRate):
     max_characters = 10_000
 
     def prepare(self, references: References) -> Prepared:
-        asian = self.options.language in ("zh", "ja") or bool(sacre.unspaced_tokenizer(references))
-        return sacre.prepare(TER(normalized=asian, asian_support=asian), references)
+        unspaced = sacre.unspaced_tokenizer(references)
+        asian = self.options.language in ("zh", "ja") or unspaced == "zh"
+        metric = TER(normalized=asian, asian_support=asian)
+        if unspaced and not asian:  # TER's own Asian mode splits Chinese characters only.
+            tercom = metric.tokenizer
+            metric.tokenizer = lambda text: tercom(" ".join(text))  # type: ignore[assignment]
+            metric.tokenizer_signature = "char"
+
+        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> list[tuple[float, float]]:
+            scores = map(metric.sentence_score, hypotheses, [references[i] for i in segments])
+            return [(score.num_edits, score.ref_length) for score in scores]
+
+        return Prepared(sacre.signature(metric, references), count)
 
 
 class WordErrorRate(ErrorRate):
@@ -37,8 +48,7 @@ class WordErrorRate(ErrorRate):
 
     def prepare(self, references: References) -> Prepared:
         tokenizer = sacre.tokenizer_name(self.options, references, default="none")
-        bleu = sacre.bleu(tokenizer, self.options.lowercase)
-        split = sacre.splitter(bleu)
+        split = sacre.splitter(tokenizer, self.options.lowercase)
         targets = [[split(text) for text in texts] for texts in references]
 
         def count(segments: Sequence[int], hypotheses: Sequence[str]) -> list[tuple[int, int]]:
@@ -48,7 +58,8 @@ class WordErrorRate(ErrorRate):
             ]
 
         case = "lc" if self.options.lowercase else "mixed"
-        return Prepared(signature(references, case=case, tok=bleu.tokenizer_signature), count)
+        described = sacre.bleu(tokenizer).tokenizer_signature
+        return Prepared(signature(references, case=case, tok=described), count)
 
     def _errors_and_size(self, output: list[str], target: list[str]) -> tuple[int, int]:
         return Levenshtein.distance(output, target), len(target)

@@ -1,40 +1,33 @@
-"""The bridge to sacreBLEU: its tokenizers, its per-segment statistics and its signatures."""
+"""sacreBLEU's tokenizers and signatures, and the choice of a tokenizer that fits the text."""
 
-from collections.abc import Callable, Sequence
-from itertools import zip_longest
-from typing import Any
+import functools
+from collections.abc import Callable
+from itertools import chain
 
 import regex
 from sacrebleu.metrics import BLEU
 from sacrebleu.metrics.base import Metric as SacreMetric
 
 from jaxgen.errors import InputError, unknown_name
-from jaxgen.metrics.base import Options, Prepared, References
+from jaxgen.metrics.base import Options, References, reference_count
 from jaxgen.metrics.words import UNSPACED
 
 _BY_LANGUAGE = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
 
 
-def prepare(metric: SacreMetric, references: References) -> Prepared:
-    # sacreBLEU has no public way to per-segment statistics; its own paired tests use these.
-    prepared = metric._cache_references(list(zip_longest(*references)))
-
-    def count(segments: Sequence[int], hypotheses: Sequence[str]) -> list[Any]:
-        return [
-            metric._compute_segment_statistics(metric._preprocess_segment(text), prepared[segment])
-            for segment, text in zip(segments, hypotheses, strict=True)
-        ]
-
-    return Prepared(str(metric.get_signature()), count)
+def signature(metric: SacreMetric, references: References) -> str:
+    # A metric otherwise learns the number of references only by scoring.
+    metric.num_refs = reference_count(references)  # type: ignore[assignment]
+    return str(metric.get_signature())
 
 
 def unspaced_tokenizer(references: References) -> str | None:
-    """The tokenizer for references whose letters are mostly of a script without spaces."""
+    """The tokenizer for references that are mostly in a script without spaces."""
     stride = len(references) // 200 + 1
     sample = " ".join(texts[0][:500] for texts in references[::stride])
-    unspaced = "".join(regex.findall(UNSPACED, sample))
+    unspaced = "" if sample.isascii() else "".join(regex.findall(UNSPACED, sample))
     # One such character says about as much as three letters.
-    if 3 * len(unspaced) <= sum(map(str.isalpha, sample)) - len(unspaced) or not unspaced:
+    if not unspaced or 3 * len(unspaced) <= sum(map(str.isalpha, sample)) - len(unspaced):
         return None
     return "zh" if len(regex.findall(r"\p{Han}", unspaced)) > 0.95 * len(unspaced) else "char"
 
@@ -45,11 +38,11 @@ def tokenizer_name(options: Options, references: References, default: str) -> st
     return options.tokenizer or by_language or unspaced_tokenizer(references) or default
 
 
-def bleu(tokenizer: str, lowercase: bool, **settings: Any) -> BLEU:
+def bleu(tokenizer: str, lowercase: bool = False, smoothing: str = "exp") -> BLEU:
     if tokenizer not in BLEU.TOKENIZERS:
         raise unknown_name("tokenizer", tokenizer, BLEU.TOKENIZERS)
     try:
-        return BLEU(tokenize=tokenizer, lowercase=lowercase, **settings)
+        return BLEU(tokenize=tokenizer, lowercase=lowercase, smooth_method=smoothing)
     except RuntimeError:
         if not tokenizer.endswith("-mecab"):
             raise
@@ -59,6 +52,19 @@ def bleu(tokenizer: str, lowercase: bool, **settings: Any) -> BLEU:
         ) from None
 
 
-def splitter(metric: BLEU) -> Callable[[str], list[str]]:
-    """From text to the tokens that this BLEU counts."""
-    return lambda text: metric._preprocess_segment(text).split()
+@functools.cache
+def splitter(tokenizer: str, lowercase: bool) -> Callable[[str], list[str]]:
+    """From a text to the tokens that sacreBLEU would count."""
+    tokenize = bleu(tokenizer).tokenizer
+
+    @functools.lru_cache(maxsize=2**16)
+    def split_word(word: str) -> list[str]:
+        return tokenize(word).split()
+
+    def split(text: str) -> list[str]:
+        text = (text.lower() if lowercase else text).rstrip()
+        if tokenizer == "13a":  # None of its rules sees past a space, and words recur.
+            return list(chain.from_iterable(map(split_word, text.split(" "))))
+        return tokenize(text).split()
+
+    return split

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.metrics.base import Metric, Statistics
@@ -18,7 +18,7 @@ from jaxgen.metrics.base import Metric, Statistics
 Test = Literal["bootstrap", "randomization"]
 TESTS = ("bootstrap", "randomization")
 MAX_RESAMPLES = 1_000_000
-_BLOCK_WEIGHTS = 2**18
+_BLOCK_WEIGHTS = 2**20
 _ROUNDING = 1e-9
 _Stacked = Float[np.ndarray, "systems segments statistic"]
 
@@ -97,7 +97,7 @@ def _bootstrap(
     for draws in _random_blocks(resamples, segments, segments, seed):
         draws += segments * np.arange(len(draws))[:, None]
         weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        scores.append(metric.score(weights.astype(float) @ systems))
+        scores.append(metric.score(_weighted_sums(weights, systems)))
     return np.concatenate(scores, axis=1)
 
 
@@ -109,9 +109,15 @@ def _shuffled_differences(
     totals = systems.sum(1, keepdims=True)
     differences = []
     for swaps in _random_blocks(resamples, len(baseline), 2, seed):
-        moved = swaps.astype(float) @ gaps
+        moved = _weighted_sums(swaps, gaps)
         differences.append(metric.score(totals - moved) - metric.score(baseline.sum(0) + moved))
     return np.concatenate(differences, axis=1)
+
+
+def _weighted_sums(
+    weights: Int[np.ndarray, "resamples segments"], systems: _Stacked
+) -> Float[np.ndarray, "systems resamples statistic"]:
+    return np.tensordot(weights.astype(float), systems, (1, 1)).swapaxes(0, 1)
 
 
 def _random_blocks(rows: int, columns: int, below: int, seed: int) -> Iterator[np.ndarray]:

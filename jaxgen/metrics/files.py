@@ -1,0 +1,87 @@
+"""Outputs and references from files: a segment a line, or columns of a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from jaxgen.data.lines import check_same_length, file_name, read_lines
+from jaxgen.data.tables import Table, table_format
+from jaxgen.errors import InputError
+
+Lists = Literal["references", "sentences"]
+
+
+def read_outputs(
+    path: str | Path, *, column: str | None = None, encoding: str = "utf-8-sig"
+) -> list[str]:
+    """A text file's lines, or a table's column: by default `text`, as `generate` writes it."""
+    if not table_format(path):
+        return list(read_lines(path, encoding))
+    table = Table(path, encoding)
+    column = column or table.find("text")
+    if column is None:
+        raise _which_column(table, "--hyp-column")
+    return [table.text(cell, line) for line, (cell,) in table.select([column])]
+
+
+def read_references(
+    paths: Sequence[str | Path],
+    *,
+    columns: Sequence[str] = (),
+    group_by: str | None = None,
+    lists: Lists | None = None,
+    encoding: str = "utf-8-sig",
+) -> list[list[str]]:
+    """Each segment's references, gathered from all the files.
+
+    A table gives one reference for each of `columns`. With `group_by`, the rows that agree in that
+    column are one segment, placed where the first of them stands. `lists` says what a JSON list
+    holds: several references, or the sentences of one.
+    """
+    if (columns or group_by) and not any(map(table_format, paths)):
+        raise InputError(
+            "Columns were chosen, but no reference file is a table. A table's name ends in "
+            ".tsv, .csv, .jsonl or .json."
+        )
+    files = [
+        _from_table(Table(path, encoding), columns, group_by, lists)
+        if table_format(path)
+        else [[line] for line in read_lines(path, encoding)]
+        for path in paths
+    ]
+    check_same_length(*zip(map(file_name, paths), map(len, files), strict=True))
+    return [[text for texts in parts for text in texts] for parts in zip(*files, strict=True)]
+
+
+def _from_table(
+    table: Table, columns: Sequence[str], group_by: str | None, lists: Lists | None
+) -> list[list[str]]:
+    if not columns:
+        raise _which_column(table, "--ref-column")
+    segments: dict[str | int, list[str]] = {}
+    rows = table.select([*columns, group_by] if group_by else columns)
+    for number, (line, cells) in enumerate(rows):
+        texts = segments.setdefault(table.text(cells[-1], line) if group_by else number, [])
+        for cell in cells[: len(columns)]:
+            texts += _references_in(cell, table, line, lists)
+    return list(segments.values())
+
+
+def _references_in(cell: Any, table: Table, line: int, lists: Lists | None) -> list[str]:
+    if not isinstance(cell, list):
+        return [table.text(cell, line)]
+    if lists is None:
+        raise InputError(
+            f"{table.name}, line {line}: the reference is a list. Say what it holds with "
+            "--ref-lists references or --ref-lists sentences."
+        )
+    texts = [table.text(item, line) for item in cell]
+    return texts if texts and lists == "references" else ["\n".join(texts)]
+
+
+def _which_column(table: Table, option: str) -> InputError:
+    if table.is_empty:
+        return InputError(f"{table.name} is empty. There is nothing to score.")
+    return InputError(
+        f"{table.name} is a table. Choose a column with {option}. It has: {table.listing()}."
+    )

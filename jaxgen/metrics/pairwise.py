@@ -1,0 +1,46 @@
+"""Sentence chrF or BLEU of every candidate against every reference, for minimum Bayes risk."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxgen.errors import unknown_name
+from jaxgen.metrics import bleu, chrf, sacre
+from jaxgen.metrics.ngrams import Symbols, ngram_totals, numbered, pairwise_matches
+from jaxgen.metrics.registry import get
+
+UTILITIES = ("chrf", "bleu")
+
+
+def pairwise(
+    name: str, candidates: Sequence[str], references: Sequence[str], **options: Any
+) -> Float[np.ndarray, "candidates references"]:
+    """sacreBLEU's `sentence_chrf` or `sentence_bleu` of each pair, from 0 to 100.
+
+    >>> pairwise("bleu", ["a dog runs", "no"], ["a dog runs"]).round().tolist()
+    [[100.0], [0.0]]
+    """
+    if name not in UTILITIES:
+        raise unknown_name("utility", name, UTILITIES)
+    metric = get(name, **options)
+    if len(candidates) == 0 or len(references) == 0:
+        return np.zeros((len(candidates), len(references)))
+    distinct, numbers = numbered([*candidates, *references])
+    rows, candidate_rows = np.unique(numbers[: len(candidates)], return_inverse=True)
+    columns, reference_columns = np.unique(numbers[len(candidates) :], return_inverse=True)
+
+    texts: Sequence[Symbols]
+    if name == "chrf":
+        orders, statistics = chrf.ORDER, chrf.statistics
+        texts = [chrf.characters(text, metric.options.lowercase) for text in distinct]
+    else:
+        orders, statistics = bleu.ORDER, bleu.statistics
+        tokenizer = sacre.tokenizer_name(metric.options, [[text] for text in distinct], "13a")
+        texts = list(map(sacre.splitter(tokenizer, metric.options.lowercase), distinct))
+
+    totals = ngram_totals(texts, orders)
+    matches = np.moveaxis(pairwise_matches(texts, rows, columns, orders), 0, -1)
+    pairs = statistics(*np.broadcast_arrays(totals[rows, None], totals[columns], matches))
+    return metric.segment_scores(pairs)[candidate_rows[:, None], reference_columns]

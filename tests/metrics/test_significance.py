@@ -1,0 +1,103 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxgen import metrics
+from jaxgen.errors import InputError
+from jaxgen.metrics.significance import TESTS, compare, holm
+
+BLEU, WER = metrics.get("bleu"), metrics.get("wer")
+
+
+@pytest.fixture(scope="module")
+def population():
+    """BLEU statistics of two equally good systems on segments of varied length and difficulty."""
+    random = np.random.default_rng(0)
+    references = [random.integers(50, size=random.integers(5, 25)) for _ in range(1000)]
+    error_rates = random.uniform(0, 0.6, len(references))
+    scorer = BLEU.against([[" ".join(f"w{word}" for word in words)] for words in references])
+
+    def system():
+        return [
+            " ".join("x" if random.random() < rate else f"w{word}" for word in words)
+            for words, rate in zip(references, error_rates, strict=True)
+        ]
+
+    first, second = scorer.statistics(system()), scorer.statistics(system())
+    # With each pair present in both orders, the two systems' true scores are exactly equal.
+    return np.stack([np.concatenate([first, second]), np.concatenate([second, first])])
+
+
+@pytest.mark.parametrize("test", TESTS)
+def test_intervals_cover_and_tests_reject_at_their_stated_rates(population, test):
+    truth = BLEU.score(population[0].sum(0))
+    random = np.random.default_rng(1)
+    trials = [
+        compare(
+            BLEU, population[:, random.integers(2000, size=150)], test=test, resamples=299, seed=i
+        )[1]
+        for i in range(600)
+    ]
+    # Each margin is three standard errors of a share of 600 trials.
+    assert np.mean([t.low <= truth <= t.high for t in trials]) == pytest.approx(0.95, abs=0.027)
+    assert np.mean([t.p_value <= 0.05 for t in trials]) == pytest.approx(0.05, abs=0.027)
+    assert np.mean([t.p_value <= 0.5 for t in trials]) == pytest.approx(0.5, abs=0.061)
+
+
+@pytest.mark.parametrize("test", TESTS)
+def test_a_real_difference_is_found_in_either_direction(population, test):
+    better, worse = population[:, :200].copy()
+    worse[:, 2:6] //= 2
+    for systems in ([better, worse], [worse, better]):
+        assert compare(BLEU, systems, test=test)[1].p_value == pytest.approx(1 / 1001)
+
+
+@pytest.mark.parametrize("test", TESTS)
+@pytest.mark.parametrize("name", [name for name in metrics.NAMES if name != "bertscore"])
+def test_identical_systems_give_p_of_one(name, test):
+    metric = metrics.get(name)
+    scorer = metric.against([["a b c d e"], ["f g h i j k l"], ["m n o"]])
+    outputs = ["a b c d x", "f g h i l", "m n o"]
+    baseline, same = compare(metric, [scorer.statistics(outputs)] * 2, test=test)
+    assert (baseline.p_value, same.p_value, same.p_holm) == (None, 1, 1)
+    assert baseline.score == pytest.approx(scorer.corpus_score(outputs))
+    assert baseline.low <= baseline.score <= baseline.high
+
+
+def test_randomization_approaches_the_exact_permutation_test():
+    first, second = np.array([[3, 1, 4, 1, 5, 2, 6, 0], [2, 1, 1, 2, 2, 0, 5, 1]])
+    signs = np.array(list(itertools.product([-1, 1], repeat=8)))
+    exact = np.mean(np.abs(signs @ (first - second)) >= abs((first - second).sum()))
+    systems = [np.stack([errors, np.full(8, 7.0)], 1) for errors in (first, second)]
+    estimate = compare(WER, systems, test="randomization", resamples=40_000)[1]
+    assert estimate.p_value == pytest.approx(exact, abs=0.006)
+
+
+def test_the_seed_decides_and_other_systems_change_only_the_correction(population):
+    a, b, c = population[0, :100], population[1, :100], population[0, 100:200]
+    pair, three = compare(BLEU, [a, b]), compare(BLEU, [c, b, a], baseline=2)
+    assert pair == compare(BLEU, [a, b]) != compare(BLEU, [a, b], seed=1)
+    assert (three[1].low, three[1].p_value) == pytest.approx((pair[1].low, pair[1].p_value))
+    assert [e.p_holm for e in three] == [*holm([three[0].p_value, three[1].p_value]), None]
+
+
+@given(st.lists(st.floats(0, 1), max_size=6), st.floats(0.001, 0.999))
+def test_holm_rejects_what_the_step_down_procedure_rejects(p_values, level):
+    rejected = 0
+    for p in sorted(p_values):
+        if p * (len(p_values) - rejected) > level:
+            break
+        rejected += 1
+    kept = [p for p, adjusted in zip(p_values, holm(p_values), strict=True) if adjusted <= level]
+    assert sorted(kept) == sorted(p_values)[:rejected]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"test": "t"}, {"resamples": 0}, {"resamples": 10**9}, {"seed": -1}]
+)
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        compare(WER, [np.ones((3, 2))], **settings)
