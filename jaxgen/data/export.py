@@ -1,7 +1,9 @@
-"""A named data set's split as plain files, for `generate` and `evaluate`."""
+"""A named data set's split as plain files, for `generate`, `summarize` and `evaluate`."""
 
 import itertools
-from contextlib import ExitStack
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from jaxgen.console import log
@@ -22,8 +24,7 @@ def export(
 ) -> tuple[Path, list[Path]]:
     """Writes `SPLIT.source` and `SPLIT.ref` in `out`, and returns the source and reference files.
 
-    Further references go to `SPLIT.ref2`, `SPLIT.ref3` and so on, with a blank line where a source
-    has no more.
+    `SPLIT.jsonl` holds the sources again with their line breaks, which mark a dialogue's turns.
     """
     settings = CorpusSettings(dataset=dataset, source_field=source_field, target_field=target_field)
     examples = read_examples(settings, split)
@@ -31,24 +32,44 @@ def export(
         raise InputError(f"{dataset} has no {split} split. Choose another with --split.")
     out = Path(out)
     out.mkdir(parents=True, exist_ok=True)
-    paths = [out / f"{split}.source", out / f"{split}.ref"]
+    with (
+        open_output(out / f"{split}.source") as lines,
+        open_output(out / f"{split}.jsonl") as records,
+        open_references(out / f"{split}.ref") as (write_references, reference_files),
+    ):
+        for source, references in examples:
+            print(one_line(source), file=lines)
+            print(json.dumps({"source": source}, ensure_ascii=False), file=records)
+            write_references(references)
+    return out / f"{split}.source", reference_files
+
+
+@contextmanager
+def open_references(path: Path) -> Iterator[tuple[Callable[[Sequence[str]], None], list[Path]]]:
+    """A function that writes one source's references, and the list of files that it has begun.
+
+    Further references go to `PATH2`, `PATH3` and so on, blank where a source has no more.
+    """
+    paths, done = [path], 0
     with ExitStack() as stack:
-        files = [stack.enter_context(open_output(path)) for path in paths]
-        for done, (source, references) in enumerate(examples):
+        files = [stack.enter_context(open_output(path))]
+
+        def write(references: Sequence[str]) -> None:
+            nonlocal done
             if len(references) > MAX_REFERENCES:
                 raise InputError(
-                    f"{dataset}, example {done + 1}: {len(references)} references, over the limit "
-                    f"of {MAX_REFERENCES}. Choose another --target-field."
+                    f"Source {done + 1} has {len(references)} references, over the limit of "
+                    f"{MAX_REFERENCES}. Choose another field."
                 )
-            while len(files) <= len(references):
-                paths.append(out / f"{split}.ref{len(files)}")
+            while len(files) < len(references):
+                paths.append(Path(f"{path}{len(paths) + 1}"))
                 files.append(stack.enter_context(open_output(paths[-1])))
                 files[-1].write("\n" * done)
-            texts = itertools.chain([source], references, itertools.repeat(""))
+            texts = itertools.chain(references, itertools.repeat(""))
             for file, text in zip(files, texts, strict=False):
-                file.write(one_line(text) + "\n")
-    # Left by an export with more references, these would be picked up by `SPLIT.ref*`.
-    stale = [path for path in out.glob(f"{split}.ref[0-9]*") if path not in paths]
-    if stale:
-        log.warning(f"{stale[0]} and {len(stale) - 1} like it are not part of this export.")
-    return paths[0], paths[1:]
+                print(one_line(text), file=file)
+            done += 1
+
+        yield write, paths
+    if (stale := Path(f"{path}{len(paths) + 1}")).exists():
+        log.warning(f"{stale} is left from something else. It is not one of these references.")

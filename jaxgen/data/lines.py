@@ -148,12 +148,12 @@ def open_output(path: str | Path | None) -> Iterator[TextIO]:
         out.flush()
         return
     opener: Any = gzip.open if str(path).endswith(".gz") else open
-    with _replacing(Path(path)) as new, opener(new, "wt", encoding="utf-8", newline="\n") as out:
+    with replacing(Path(path)) as new, opener(new, "wt", encoding="utf-8", newline="\n") as out:
         yield out
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """Where to write, so that `path` gets the result if the block succeeds."""
     if path.exists() and not path.is_file():  # A device or a pipe: nothing to keep, or to replace.
         yield path

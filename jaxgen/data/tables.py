@@ -82,7 +82,9 @@ class Table:
         else:
             self._rows = itertools.chain(self._titles, self._rows)
         for line, cells in self._rows:
-            if not isinstance(cells, list) or _width(cells) > len(self.names):
+            if isinstance(cells, dict):
+                raise InputError(f"{self.name}, line {line}: an object among arrays. Use one kind.")
+            if _width(cells) > len(self.names):
                 raise InputError(
                     f"{self.name}, line {line}: {_width(cells)} columns, where the first row has "
                     f"{len(self.names)}. Remove the extra separator, or in CSV quote the text."
