@@ -1,1 +1,27 @@
-"""Text generation research in JAX."""
+"""Text generation research in JAX.
+
+The names below are imported on first use, so that `jaxgen.decoding` needs only jax, and
+`jaxgen.metrics` needs no jax at all.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxgen.errors import InputError
+    from jaxgen.runs.loading import load
+    from jaxgen.training.api import train
+
+__all__ = ["InputError", "load", "train"]
+
+_HOMES = {
+    "InputError": "jaxgen.errors",
+    "load": "jaxgen.runs.loading",
+    "train": "jaxgen.training.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxgen' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -13,7 +13,8 @@ import typer
 from jaxgen.errors import InputError
 
 COMMANDS = (
-    "demo", "train", "generate", "score", "evaluate", "ablate", "inspect", "summarize", "sweep"
+    "demo", "train", "generate", "score", "evaluate", "ablate", "inspect", "summarize", "sweep",
+    "export",
 )  # fmt: skip
 
 app = typer.Typer(

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,4 +9,17 @@ Encoding = Annotated[str, typer.Option(help="Encoding of the input files.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", "-s", metavar="KEY=VALUE", help="Change one setting. Repeatable."),
+]
+Runs = Annotated[
+    list[str], typer.Argument(metavar="RUN...", help="A run's folder. Several form an ensemble.")
+]
+Checkpoint = Annotated[Literal["best", "latest"], typer.Option(help="Which weights to use.")]
+MaxTokens = Annotated[
+    int | None, typer.Option(help="The longest source, in tokens.  [default: 8192]")
+]
+Truncate = Annotated[
+    bool, typer.Option("--truncate", help="Cut longer sources instead of refusing them.")
+]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Where to write.  [default: stdout]")
 ]

@@ -1,6 +1,7 @@
 """An encoder-decoder apart from its weights, which are trained and stored as a flat dictionary."""
 
 import functools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,10 @@ class Blueprint:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         _, parameters = _abstract(self)
         return {_name(path): shape for path, shape in parameters.items()}
+
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, self.shapes().values()))
 
     def initial_weights(self, seed: int) -> Weights:
         """Drawn with NumPy: the same on every device, and nothing to compile."""

@@ -18,8 +18,6 @@ def _scramble(bits: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
 
 
 class Dropout(NamedTuple):
-    """`Dropout()` drops nothing."""
-
     seed: UInt32[Array, ""] | None = None
     rate: Float[ArrayLike, ""] = 0.0
 
@@ -36,3 +34,6 @@ class Dropout(NamedTuple):
         draws = (_scramble(self.seed + places) >> 8).astype(jnp.int32)
         kept = draws >= jnp.int32(self.rate * 2**24)
         return jnp.where(kept, values * jnp.asarray(1 / (1 - self.rate), values.dtype), 0)
+
+
+NO_DROPOUT = Dropout()

@@ -26,48 +26,80 @@ class Output(nnx.Module):
         weights: Float[Array, "source"],
         source: Int[Array, "source"],
     ) -> Float[Array, "vocabulary"]:
-        logits = self._generate(table, features)
+        logits = _logits(features, table, self.bias[...])
         if not self.copies:
             return logits
         copied = jnp.zeros_like(logits).at[source].add(weights)
         return self._mix(features, jax.nn.log_softmax(logits), copied)
 
-    def loss(
+    def losses(
         self,
         table: Float[Array, "vocabulary embedding"],
-        features: Float[Array, "embedding"],
-        weights: Float[Array, "source"],
-        source: Int[Array, "source"],
-        target: Int[Array, ""],
+        features: Float[Array, "tokens embedding"],
+        copied: Float[Array, " tokens"],
+        targets: Int[Array, " tokens"],
         smoothing: Float[ArrayLike, ""],
-    ) -> tuple[Float[Array, ""], Float[Array, ""]]:
-        """The label-smoothed loss and the plain negative log-likelihood of one token.
+    ) -> tuple[Float[Array, " tokens"], Float[Array, " tokens"]]:
+        """Each token's label-smoothed loss, and its plain negative log-likelihood.
 
-        Only the normaliser passes over the vocabulary: the target's logit and the mean logit are
-        linear in the table, so each is one short product.
+        `copied` is the attention that falls on the target. Only the normaliser passes over the
+        vocabulary: the target's logit and the mean logit are each one short product.
         """
         bias = self.bias[...]
-        normaliser = jax.nn.logsumexp(self._generate(table, features))
-        log_prob = _product(table[target], features) + bias[target] - normaliser
-        mean_log_prob = _product(table.mean(0), features) + bias.mean() - normaliser
+        normaliser = _log_normaliser(features, table, bias)
+        log_prob = _dot(table[targets], features) + bias[targets] - normaliser
+        mean_log_prob = _dot(table.mean(0), features) + bias.mean() - normaliser
         if self.copies:
-            log_prob = self._mix(features, log_prob, weights.sum(where=source == target))
+            log_prob = self._mix(features, log_prob, copied)
         return -(1 - smoothing) * log_prob - smoothing * mean_log_prob, -log_prob
-
-    def _generate(
-        self, table: Float[Array, "vocabulary embedding"], features: Float[Array, "embedding"]
-    ) -> Float[Array, "vocabulary"]:
-        return _product(features, table.T) + self.bias[...]
 
     def _mix(
         self,
-        features: Float[Array, "embedding"],
+        features: Float[Array, "*#tokens embedding"],
         log_generated: Float[Array, "*tokens"],
         copied: Float[Array, "*tokens"],
     ) -> Float[Array, "*tokens"]:
-        gate = jax.nn.sigmoid(self.copy_gate(features)[0].astype(jnp.float32))
+        gate = jax.nn.sigmoid(self.copy_gate(features)[..., 0].astype(jnp.float32))
         return jnp.log((1 - gate) * jnp.exp(log_generated) + gate * copied + _TINY)
 
 
 def _product(left: Array, right: Array) -> Array:
     return jnp.dot(left, right, preferred_element_type=jnp.float32)
+
+
+def _dot(left: Array, right: Array) -> Array:
+    return (left.astype(jnp.float32) * right).sum(-1)
+
+
+def _logits(features: Array, table: Array, bias: Array) -> Float[Array, "*tokens vocabulary"]:
+    return _product(features, table.T) + bias
+
+
+@jax.custom_vjp
+def _log_normaliser(features: Array, table: Array, bias: Array) -> Float[Array, " tokens"]:
+    """The log-sum-exp of the logits, with a gradient that only reads the largest array.
+
+    Autodiff would scale and transpose all tokens x vocabulary entries; here the small factors are.
+    """
+    return _forward(features, table, bias)[0]
+
+
+def _forward(features: Array, table: Array, bias: Array) -> tuple[Array, tuple]:
+    logits = _logits(features, table, bias)
+    peak = logits.max(-1)
+    masses = jnp.exp(logits - peak[:, None])
+    total = masses.sum(-1)
+    return peak + jnp.log(total), (features, table, masses.astype(table.dtype), total)
+
+
+def _backward(saved: tuple, cotangent: Float[Array, " tokens"]) -> tuple[Array, Array, Array]:
+    features, table, masses, total = saved
+    scale = (cotangent / total)[:, None]
+    # The bias is the weight of a feature that is always 1.
+    scaled = jnp.concatenate([scale * features, scale], 1).astype(table.dtype)
+    of_table = _product(jax.lax.optimization_barrier(scaled.T), masses)
+    gradients = scale * _product(masses, table), of_table[:-1].T, of_table[-1]
+    return jax.tree.map(lambda gradient: gradient.astype(table.dtype), gradients)
+
+
+_log_normaliser.defvjp(_forward, _backward)

@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxgen.models.attention import Annotations, Attention
-from jaxgen.models.dropout import Dropout
+from jaxgen.models.dropout import NO_DROPOUT, Dropout
 from jaxgen.models.encoder import Encoder
 from jaxgen.models.lstm import LSTM, Carry
 from jaxgen.models.output import Output
@@ -61,7 +61,9 @@ class Seq2Seq(nnx.Module):
             self.final_norm = nnx.RMSNorm(embedding, rngs=rngs)
         self.output = Output(settings, target_size, rngs)
 
-    def init(self, source: Int[Array, "source"], drop: Dropout = Dropout()) -> tuple[Memory, State]:  # noqa: B008
+    def init(
+        self, source: Int[Array, "source"], drop: Dropout = NO_DROPOUT
+    ) -> tuple[Memory, State]:
         real = source != self.pad_id
         table = getattr(self, "source_embedding", self.target_embedding)
         embedded = drop.fork(0)(_embed(table, source))
@@ -76,9 +78,9 @@ class Seq2Seq(nnx.Module):
         self, memory: Memory, state: State, token: Int[Array, ""], position: Int[Array, ""]
     ) -> tuple[Float[Array, "vocabulary"], State]:
         projected = self.decoder[0].project(_embed(self.target_embedding, token))
-        state, hidden = self._recur(state, projected, Dropout())
-        features, weights = self._look(memory, hidden, Dropout())
-        refined = self._refine(features, Dropout())
+        state, hidden = self._recur(state, projected, NO_DROPOUT)
+        features, weights = self._look(memory, hidden, NO_DROPOUT)
+        refined = self._refine(features, NO_DROPOUT)
         logits = self.output.logits(self._output_table, refined, weights, memory.source)
         return logits, State(state.carries, features, weights)
 
@@ -88,12 +90,27 @@ class Seq2Seq(nnx.Module):
 
     def losses(
         self,
-        source: Int[Array, "source"],
-        target: Int[Array, "target"],
-        smoothing: Float[ArrayLike, ""],
-        drop: Dropout,
-    ) -> tuple[Float[Array, "target"], Float[Array, "target"]]:
-        """Teacher forcing: each token's smoothed loss and its negative log-likelihood."""
+        sources: Int[Array, "batch source"],
+        targets: Int[Array, "batch target"],
+        smoothing: Float[ArrayLike, ""] = 0.0,
+        drop: Dropout = NO_DROPOUT,
+    ) -> tuple[Float[Array, "batch target"], Float[Array, "batch target"]]:
+        """Teacher forcing: each token's smoothed loss and its negative log-likelihood.
+
+        Unlike the rest, this takes a batch, with a dropout seed for each row: the output layer's
+        gradient is one product over all tokens.
+        """
+        force = jax.vmap(lambda *row: self._force(*row[:2], drop._replace(seed=row[2])))
+        features, copied = force(sources, targets, drop.seed)
+        per_token = features.reshape(targets.size, -1), copied.ravel(), targets.ravel()
+        losses = self.output.losses(self._output_table, *per_token, smoothing)
+        real = targets != self.pad_id
+        return jax.tree.map(lambda loss: jnp.where(real, loss.reshape(real.shape), 0), losses)
+
+    def _force(
+        self, source: Int[Array, "source"], target: Int[Array, "target"], drop: Dropout
+    ) -> tuple[Float[Array, "target embedding"], Float[Array, "target"]]:
+        """The features before each target token, and the attention on its copies in the source."""
         memory, state = self.init(source, drop.fork(0))
         previous = jnp.roll(target, 1).at[0].set(self.bos_id)
         projected = self.decoder[0].project(drop.fork(1)(_embed(self.target_embedding, previous)))
@@ -116,9 +133,7 @@ class Seq2Seq(nnx.Module):
             outputs if self.settings.input_feeding else jax.vmap(look)(outputs, positions)
         )
         refined = drop.fork(4)(self._refine(features, drop.fork(5)))
-        loss = jax.vmap(self.output.loss, (None, 0, 0, None, 0, None))
-        losses = loss(self._output_table, refined, weights, source, target, smoothing)
-        return jax.tree.map(lambda values: jnp.where(target != self.pad_id, values, 0), losses)
+        return refined, weights.sum(-1, where=source == target[:, None])
 
     def _recur(
         self, state: State, projected: Float[Array, "4*hidden"], drop: Dropout

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from jaxgen.cli import options
+
+
+def generate(
+    runs: options.Runs,
+    input: Annotated[
+        Path, Option("--input", "-i", help="Sources, one a line.", show_default="stdin")
+    ] = Path("-"),
+    output: options.Output = None,
+    decoder: Annotated[str, Option(help="The search. Change its settings with -s.")] = "beam",
+    overrides: options.Overrides = None,
+    format: Annotated[Literal["text", "jsonl"], Option(help="jsonl adds the scores.")] = "text",
+    token_log_probs: Annotated[
+        bool, Option("--token-log-probs", help="Add each token's log-probability to jsonl.")
+    ] = False,
+    attention: Annotated[bool, Option("--attention", help="Add attention to jsonl.")] = False,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="For decoders that sample.")] = 0,
+    window: Annotated[
+        int | None,
+        Option(min=1, help="Lines decoded together.  [default: 4096, or 1 at a terminal]"),
+    ] = None,
+    checkpoint: options.Checkpoint = "best",
+    max_tokens: options.MaxTokens = None,
+    truncate: options.Truncate = False,
+    encoding: options.Encoding = "utf-8-sig",
+) -> None:
+    """Decode each line of the input."""
+    from jaxgen.runs.decoders import make_decoder
+    from jaxgen.runs.files import generate_file
+    from jaxgen.runs.loading import load
+    from jaxgen.settings import parse_overrides
+
+    settings = parse_overrides(overrides or [])
+    generator = load(*runs, checkpoint=checkpoint, max_tokens=max_tokens, truncate=truncate)
+    generate_file(
+        generator,
+        input,
+        output,
+        make_decoder(decoder, settings, generator),
+        format=format,
+        seed=seed,
+        window=window,
+        encoding=encoding,
+        token_log_probs=token_log_probs,
+        attention=attention,
+    )

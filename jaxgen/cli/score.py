@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from jaxgen.cli import options
+
+
+def score(
+    runs: options.Runs,
+    source: Annotated[Path, Option(help="Sources, one a line.")],
+    target: Annotated[Path, Option(help="The outputs to score.")],
+    output: options.Output = None,
+    checkpoint: options.Checkpoint = "best",
+    max_tokens: options.MaxTokens = None,
+    truncate: options.Truncate = False,
+    encoding: options.Encoding = "utf-8-sig",
+) -> None:
+    """Print the log-probability of each target, given its source."""
+    from jaxgen.runs.files import score_files
+    from jaxgen.runs.loading import load
+
+    generator = load(*runs, checkpoint=checkpoint, max_tokens=max_tokens, truncate=truncate)
+    score_files(generator, source, target, output, encoding=encoding)

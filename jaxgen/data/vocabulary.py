@@ -1,0 +1,113 @@
+"""Text to ids and back, through SentencePiece."""
+
+import functools
+import io
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Protocol
+
+import sentencepiece
+from pydantic import Field
+
+from jaxgen.errors import InputError
+from jaxgen.settings import Settings
+
+Kind = Literal["bpe", "unigram", "char", "word"]
+PieceCount = Annotated[int, Field(ge=8, le=1_000_000)]
+_LONGEST_SAMPLE = 16_384  # characters; SentencePiece's BPE aborts on much longer words
+
+
+class VocabularySettings(Settings):
+    """Sizes are upper bounds. A joint vocabulary follows the target's settings."""
+
+    source_kind: Kind = "bpe"
+    target_kind: Kind = "bpe"
+    source_size: PieceCount = 4000
+    target_size: PieceCount = 4000
+
+
+class Vocabulary(Protocol):
+    """What the text layer needs of one side's tokenizer."""
+
+    pad_id: int
+    unknown_id: int
+
+    @property
+    def pieces(self) -> Sequence[str]:
+        """Each id's piece, with `▁` for a space."""
+
+    @property
+    def special_ids(self) -> tuple[int, ...]:
+        """Ids that stand for no text, and so never belong in an output. Not the end token."""
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """Ids, with the end token."""
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]: ...
+
+
+def tidy(text: str) -> str:
+    """Composed accents and single spaces. Nothing else changes, so outputs keep their spelling."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
+
+
+class Pieces:
+    """A SentencePiece model."""
+
+    pad_id, bos_id, eos_id, unknown_id = 0, 1, 2, 3
+    special_ids = (pad_id, bos_id, unknown_id)
+
+    def __init__(self, serialised: bytes) -> None:
+        self.serialised = serialised
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialised)
+
+    @classmethod
+    def read(cls, path: Path) -> "Pieces":
+        try:
+            if serialised := path.read_bytes():
+                return cls(serialised)
+        except RuntimeError:
+            pass
+        raise InputError(f"{path} is damaged: it is not a SentencePiece model. Restore it.")
+
+    @classmethod
+    def learn(cls, texts: Iterable[str], alphabet: set[str], kind: Kind, size: int) -> "Pieces":
+        """Every character of `alphabet` gets a piece, even where that takes more than `size`."""
+        sample = [text[:_LONGEST_SAMPLE] for text in texts]
+        if kind != "word":
+            sample += sorted(alphabet - {" "})
+            size = max(size, len(alphabet) + 8)
+        model = io.BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(sample),
+            model_writer=model,
+            model_type=kind,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            max_sentence_length=4 * _LONGEST_SAMPLE,
+            pad_id=cls.pad_id,
+            bos_id=cls.bos_id,
+            eos_id=cls.eos_id,
+            unk_id=cls.unknown_id,
+            # SentencePiece drops text that spells a special piece, and corpora do hold "<unk>".
+            unk_piece="<unknown piece>",
+            num_threads=1,
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    def __len__(self) -> int:
+        return len(self._processor)
+
+    @functools.cached_property
+    def pieces(self) -> Sequence[str]:
+        return self._processor.id_to_piece(list(range(len(self))))
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._processor.encode([tidy(text) for text in texts], add_eos=True)
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        return [self._processor.decode(list(row)) for row in ids]

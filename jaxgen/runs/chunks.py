@@ -1,0 +1,61 @@
+"""Lines of any length, as a few fixed shapes for the compiled search, and back into order."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+_SHORTEST = 32
+_QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end of a chunk
+
+
+class Chunk(NamedTuple):
+    """Lines of like length. Filler rows make up the size, and cost the search nothing."""
+
+    places: list[int]
+    size: int
+    length: int
+    slots: int
+
+    def pad(self, rows: Sequence[Sequence[int]], pad_id: int) -> Int[np.ndarray, "size length"]:
+        padded = np.full((self.size, self.length), pad_id, np.int32)
+        for row, place in enumerate(self.places):
+            padded[row, : len(rows[place])] = rows[place]
+        return padded
+
+    def take(self, values: Sequence[int]) -> Int[np.ndarray, " size"]:
+        """One number for each row, and zero for the filler."""
+        taken = np.zeros(self.size, np.int32)
+        taken[: len(self.places)] = [values[place] for place in self.places]
+        return taken
+
+
+def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) -> list[Any]:
+    """Each line's row of the pytree that `work` gives for its chunk, in the order of `lengths`.
+
+    `rows` is how many rows of the model each line keeps busy.
+    """
+    results: list[Any] = [None] * len(lengths)
+    for chunk in plan(lengths, rows):
+        leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
+        for row, place in enumerate(chunk.places):
+            results[place] = structure.unflatten([leaf[row] for leaf in leaves])
+    return results
+
+
+def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
+    """Lengths are powers of two and each has up to three sizes, so few shapes ever compile."""
+    by_length = defaultdict(list)
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        by_length[max(_SHORTEST, 1 << (lengths[place] - 1).bit_length())].append(place)
+    # Rows enough to keep the products efficient; positions few enough to keep memory small.
+    most_rows, most_positions = (320, 4096) if jax.default_backend() == "cpu" else (8192, 1 << 17)
+    for length, places in by_length.items():
+        most = max(1, min(most_rows // rows, most_positions // length))
+        slots = next((n for n in (1, most // 8) if len(places) <= 3 * n), most)
+        size = slots * _QUEUE
+        for start in range(0, len(places), size):
+            yield Chunk(places[start : start + size], size, length, slots)

@@ -1,0 +1,79 @@
+"""Generating and scoring from file to file."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Literal
+
+from jaxgen import decoding
+from jaxgen.console import progress_bar
+from jaxgen.data.lines import check_same_length, file_name, open_output, read_lines, zip_lines
+from jaxgen.errors import InputError
+from jaxgen.runs.generator import WINDOW, Generator
+from jaxgen.runs.intake import Intake
+
+
+def generate_file(
+    generator: Generator,
+    source: str | Path,
+    output: str | Path | None,
+    decoder: decoding.Decoder,
+    *,
+    format: Literal["text", "jsonl"] = "text",
+    seed: int = 0,
+    window: int | None = None,
+    encoding: str = "utf-8-sig",
+    **details: bool,
+) -> None:
+    """Writes one line for each hypothesis asked for, so n-best output has n for each source."""
+    if any(details.values()) and format != "jsonl":
+        raise InputError("Log-probabilities and attention need --format jsonl.")
+    name = file_name(source)
+    total = _count_checked(source, encoding, generator.intake(name))
+    window = window or (1 if str(source) == "-" and sys.stdin.isatty() else WINDOW)
+    found = generator.stream(
+        read_lines(source, encoding), decoder, seed=seed, window=window, name=name, **details
+    )
+    with (
+        open_output(output) as out,
+        progress_bar("Decoding", total, show=total is not None and not out.isatty()) as advance,
+    ):
+        for line, outputs in enumerate(found, 1):
+            for rank, one in enumerate(outputs, 1):
+                if format == "text":
+                    print(" ".join(one.text.splitlines()), file=out)
+                else:
+                    row = {"line": line, "rank": rank, **one.as_json()}
+                    print(json.dumps(row, ensure_ascii=False), file=out)
+            advance(1)
+            if line % window == 0:
+                out.flush()
+
+
+def score_files(
+    generator: Generator,
+    source: str | Path,
+    target: str | Path,
+    output: str | Path | None,
+    *,
+    encoding: str = "utf-8-sig",
+) -> None:
+    names = file_name(source), file_name(target)
+    sources = _count_checked(source, encoding, generator.intake(names[0]))
+    targets = _count_checked(target, encoding, generator.target_intake(names[1]))
+    if sources is not None and targets is not None:
+        check_same_length((names[0], sources), (names[1], targets))
+    with open_output(output) as out:
+        for log_prob in generator.stream_scores(
+            zip_lines(source, target, encoding=encoding), names
+        ):
+            print(f"{log_prob:.6f}", file=out)
+
+
+def _count_checked(path: str | Path, encoding: str, intake: Intake) -> int | None:
+    """Reads a file through, so that a bad last line is refused at once. A pipe cannot be."""
+    if str(path) == "-" or not Path(path).is_file():
+        return None
+    for line in read_lines(path, encoding):
+        intake.check(line)
+    return intake.lines_read

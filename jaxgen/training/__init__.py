@@ -1,0 +1,1 @@
+"""Training: the config of a new run, the step, and the loop."""

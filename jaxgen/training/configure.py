@@ -1,0 +1,79 @@
+"""A run's config: a preset or a file, then overrides, then defaults that suit the corpus."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxgen.data.spool import Spool
+from jaxgen.errors import InputError, unknown_name
+from jaxgen.runs.config import RunConfig
+from jaxgen.runs.folder import RunFolder
+from jaxgen.settings import flatten, read_yaml
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("presets/*.yaml"))}
+_BYTES_A_TOKEN = 4.2
+
+
+def configure(
+    base: str | Path | None = None, settings: Mapping[str, Any] | None = None
+) -> RunConfig:
+    """`settings` over a preset or a YAML file. What neither gives is left for `suit` to choose."""
+    values: dict[str, Any] = {}
+    if base is not None:
+        path = PRESETS.get(str(base), Path(base))
+        if not path.is_file() and not path.suffix:
+            raise unknown_name("preset", str(base), PRESETS)
+        values = flatten(read_yaml(path))
+    return RunConfig.parse(values | flatten(settings or {}))
+
+
+def suit(config: RunConfig, corpus: Spool, folder: RunFolder) -> RunConfig:
+    """The config with every setting decided."""
+    given = flatten(config.model_dump(mode="json", exclude_unset=True))
+    inherited = {}
+    if config.init.run is not None:
+        # A run that has begun no longer needs the one it started from.
+        origin = folder if folder.exists() else RunFolder(config.init.run)
+        inherited = {
+            key: value
+            for key, value in origin.config().flat().items()
+            if key.startswith(("model.", "vocabulary."))
+        }
+    for key, value in inherited.items():
+        if given.get(key, value) != value:
+            raise InputError(
+                f"{key}={given[key]}, but the weights of {config.init.run} need {value}. "
+                "Leave that setting out."
+            )
+    return RunConfig.parse(_defaults(corpus, given) | inherited | given)
+
+
+def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
+    tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
+    epochs = given.get("training.epochs", round(_clip(400 * tokens**-0.3, 2, 100)))
+    defaults = {
+        "vocabulary.source_size": _vocabulary_size(corpus.source.size),
+        "vocabulary.target_size": _vocabulary_size(corpus.target.size),
+        "training.epochs": epochs,
+        "training.batch_tokens": 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64),
+        "training.shapes": round(_clip(math.sqrt(tokens * epochs) / 400, 1, 8)),
+        "training.dropout": 0.2 if tokens < 1e6 else 0.1,
+        "validation.every": max(1, epochs // 8),
+    }
+    if tokens > 1e7:
+        defaults |= {
+            "model.embedding_size": 256,
+            "model.hidden_size": 512,
+            "validation.every": 0.25,
+        }
+    return defaults
+
+
+def _vocabulary_size(text_bytes: int) -> int:
+    return 100 * round(_clip(2.7 * math.sqrt(text_bytes), 100, 16000) / 100)
+
+
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)

@@ -1,0 +1,1 @@
+data: {dataset: multi30k, source_field: de, target_field: en}

@@ -1,0 +1,34 @@
+"""Validation: the loss, and a metric on greedy output."""
+
+import math
+
+from jaxgen import decoding, metrics
+from jaxgen.runs.config import ValidationSettings
+from jaxgen.runs.generator import Generator
+from jaxgen.training.preparation import Prepared
+
+
+class Validator:
+    """Pairs that share a source are one segment with several references."""
+
+    def __init__(self, settings: ValidationSettings, data: Prepared) -> None:
+        self._data = data
+        references: dict[tuple[int, ...], list[str]] = {}
+        for (_, reference), (source, _) in data.validation:
+            references.setdefault(tuple(source), []).append(reference)
+        self._sources = list(references)
+        self.metric = metrics.get(
+            settings.metric, lowercase=settings.lowercase, language=settings.language
+        )
+        self._scorer = self.metric.against(list(references.values()))
+
+    def __call__(self, model: decoding.StepModel) -> dict[str, float]:
+        """`valid_loss` is the negative log-likelihood per token, with no smoothing."""
+        generator = Generator(model, *self._data.vocabularies, self._data.length_limit)
+        sources, targets = zip(*(ids for _, ids in self._data.validation), strict=True)
+        log_prob = math.fsum(row.sum() for row in generator.force(sources, targets))
+        found = generator.search(self._sources, decoding.Greedy())
+        return {
+            "valid_loss": -log_prob / sum(map(len, targets)),
+            f"valid_{self.metric.name}": self._scorer.corpus_score([one[0].text for one in found]),
+        }
