@@ -1,13 +1,24 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import filelock
 import pytest
 from hypothesis import settings
 
+import jaxgen
+from tests.toy_corpus import write_toy_corpus
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+# Workers and the commands that they start inherit this, so a test run compiles each program once.
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    _compiled = tempfile.TemporaryDirectory()
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _compiled.name
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +47,19 @@ def peer_python():
     if "JAXGEN_PEER_PYTHON" not in os.environ:
         pytest.skip("JAXGEN_PEER_PYTHON is not set")
     return os.environ["JAXGEN_PEER_PYTHON"]
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(tmp_path_factory):
+    return write_toy_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def tiny_run(toy_corpus, tmp_path_factory):
+    """A run that has learned the toy corpus. All workers share it, so copy it before any change."""
+    base = tmp_path_factory.getbasetemp()
+    run = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "tiny-run"
+    with filelock.FileLock(f"{run}.lock"):
+        if not run.exists():
+            jaxgen.train(out=run, settings=toy_corpus.settings)
+    return run
