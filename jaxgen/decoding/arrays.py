@@ -1,6 +1,7 @@
 """Array routines that searches share. Those over the vocabulary neither sort nor copy it."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -44,16 +45,43 @@ def log_normaliser(logits: Float[Array, "*rows vocab"]) -> Float[Array, "*rows"]
     return jnp.where(total > -jnp.inf, total, jnp.inf)
 
 
-def in_blocks(values: Float[Array, "*rows vocab"], size: int) -> Float[Array, "*rows blocks size"]:
-    """Split the last axis into blocks, filling the last one with minus infinity."""
-    padding = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % size)]
-    padded = jnp.pad(values, padding, constant_values=-jnp.inf)
-    return padded.reshape(*values.shape[:-1], -1, size)
+def log_softmax(logits: Float[Array, "*rows vocab"]) -> Float[Array, "*rows vocab"]:
+    return logits - log_normaliser(logits)[..., None]
 
 
 def block_size(entries: int, wanted: int = 1) -> int:
     """The power of two that balances the number of blocks against the entries in those chosen."""
     return 2 ** round(math.log2(max(entries / wanted, 1)) / 2)
+
+
+def block_maxima(values: Float[Array, "*rows vocab"], size: int) -> Float[Array, "*rows blocks"]:
+    return _reduce_blocks(values, size, -jnp.inf, jax.lax.max)
+
+
+def block_sums(values: Float[Array, "*rows vocab"], size: int) -> Float[Array, "*rows blocks"]:
+    return _reduce_blocks(values, size, 0.0, jax.lax.add)
+
+
+def _reduce_blocks(values: Array, size: int, identity: float, operation: Callable) -> Array:
+    # A window pads the last block for nothing, where padding and reshaping would copy.
+    window = (*[1] * (values.ndim - 1), size)
+    padding = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % size)]
+    return jax.lax.reduce_window(values, identity, operation, window, window, padding)
+
+
+def read_blocks(
+    values: Float[Array, "rows vocab"],
+    rows: Int[Array, " n"],
+    blocks: Int[Array, " n"],
+    size: int,
+    fill: float = -math.inf,
+) -> tuple[Float[Array, "n size"], Int[Array, "n size"]]:
+    """The entries of some blocks, and their columns. `fill` makes up a short last block."""
+    size = min(size, values.shape[1])
+    starts = jnp.minimum(blocks * size, values.shape[1] - size)
+    read = jax.vmap(lambda row, start: jax.lax.dynamic_slice(values, (row, start), (1, size))[0])
+    columns = starts[:, None] + jnp.arange(size, dtype=starts.dtype)
+    return jnp.where(columns >= blocks[:, None] * size, read(rows, starts), fill), columns
 
 
 def top_k(
@@ -64,14 +92,17 @@ def top_k(
     They lie in the k blocks with the largest maxima, so only those are searched. Ties go to the
     earlier entry. Places that no finite entry fills hold minus infinity.
     """
-    rows, vocab = scores.shape
-    size = block_size(rows * vocab, k)
-    blocks = in_blocks(scores, size)
-    per_row = blocks.shape[1]
-    _, chosen = jax.lax.top_k(blocks.max(axis=-1).ravel(), min(k, rows * per_row))
-    row, block = jnp.divmod(jnp.sort(chosen), per_row)
-    entries = blocks[row, block].ravel()
-    entries = jnp.pad(entries, (0, max(k - entries.size, 0)), constant_values=-jnp.inf)
-    values, places = jax.lax.top_k(entries, k)
-    among, offset = jnp.divmod(places, size)
-    return values, row[among], jnp.minimum(block[among] * size + offset, vocab - 1)
+    size = block_size(scores.size, k)
+    maxima = block_maxima(scores, size)
+    _, chosen = jax.lax.top_k(maxima.ravel(), min(k, maxima.size))
+    rows, blocks = split_index(jnp.sort(chosen), maxima.shape[1])
+    entries, columns = read_blocks(scores, rows, blocks, size)
+    padded = jnp.pad(entries.ravel(), (0, max(k - entries.size, 0)), constant_values=-jnp.inf)
+    values, places = jax.lax.top_k(padded, k)
+    return values, rows[split_index(places, entries.shape[1])[0]], columns.ravel()[places]
+
+
+def split_index(flat: Int[Array, " n"], columns: int) -> tuple[Int[Array, " n"], Int[Array, " n"]]:
+    """Rows and columns. `divmod` would compile a dozen operations for the sake of negatives."""
+    divisor = jnp.asarray(columns, flat.dtype)
+    return jax.lax.div(flat, divisor), jax.lax.rem(flat, divisor)

@@ -6,12 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxgen.decoding.arrays import top_k, where
+from jaxgen.decoding.arrays import where
 from jaxgen.decoding.decoder import MAX_ROWS, RankingDecoder
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.objectives import LENGTH_PENALTIES
 from jaxgen.decoding.part import choice, integer, is_concrete, number
 from jaxgen.decoding.rules import RULES, STOPS
+from jaxgen.decoding.sharing import best_extensions
 from jaxgen.decoding.task import Expansion, Prefixes, Task
 
 
@@ -120,7 +121,7 @@ class Beam(RankingDecoder):
     ) -> tuple[Frontier, Candidates]:
         """Choose, by priority, which extensions finish and which stay live."""
         rule = RULES[self.rule]
-        values, rows, tokens = top_k(priorities, 2 * self.width)
+        values, rows, tokens = best_extensions(task, expansion, priorities, 2 * self.width)
         extended = task.extend(expansion, rows, tokens)
         rank = jnp.arange(rows.size)
         real = values > -jnp.inf

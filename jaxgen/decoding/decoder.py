@@ -29,7 +29,7 @@ class Decoder(Part):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set("processors", _tuple_of(Processor, "processors", self.processors))
+        self._set("processors", tuple_of(Processor, "processors", self.processors))
 
     @property
     def rows(self) -> int:
@@ -72,14 +72,14 @@ class RankingDecoder(Decoder):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set("terms", _tuple_of(Term, "terms", self.terms))
+        self._set("terms", tuple_of(Term, "terms", self.terms))
 
     @property
     def objective(self) -> Objective:
         return Objective(alpha=self.alpha, length_penalty=self.length_penalty, terms=self.terms)
 
 
-def _tuple_of(kind: type, name: str, parts: Any) -> tuple:
+def tuple_of(kind: type, name: str, parts: Any) -> tuple:
     if not isinstance(parts, tuple | list) or not all(isinstance(part, kind) for part in parts):
         raise ValueError(f"{name} must be a tuple of {kind.__name__} objects, not {parts!r}.")
     return tuple(parts)

@@ -129,7 +129,7 @@ class _Driver:
         batch = self.batch
         source, id_, limit, given = take((batch.sources, batch.ids, batch.limits, self.given), row)
         key = None if batch.key is None else jax.random.fold_in(batch.key, id_)
-        example = Example(source, row, id_, limit, key, self.max_length)
+        example = Example(source, row, id_, limit, key, self.max_length, self.size)
         return Encoded.of(self.model, self.decoder.processors, example, given)
 
     def _on_task(self, method: Callable) -> Callable:

@@ -1,14 +1,14 @@
 """Processors change the scores of the next token. Each one works with every decoder."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from jaxgen.decoding.part import Part, is_concrete
+from jaxgen.decoding.arrays import take
+from jaxgen.decoding.part import Part
 
 Scores = Float[Array, " vocab"]
 
@@ -18,11 +18,18 @@ class Example(NamedTuple):
 
     source: Any
     row: Int[Array, ""]
-    """Its place in the batch: the index into any table that has an entry per example."""
     id: Int[Array, ""]
     limit: Int[Array, ""]
     key: PRNGKeyArray | None
     max_length: int
+    batch_size: int
+
+    def own_row(self, table: Any) -> Any:
+        """This example's entry in a pytree that has one for each row of the batch."""
+        for leaf in jax.tree.leaves(table):
+            if len(leaf) != self.batch_size:
+                raise ValueError(f"A processor has {len(leaf)} rows for {self.batch_size} sources.")
+        return take(table, self.row)
 
 
 class History(NamedTuple):
@@ -34,6 +41,13 @@ class History(NamedTuple):
     """The last token, or the start token."""
     limit: Int[Array, ""]
     eos_id: int
+
+
+class Progress(NamedTuple):
+    level: Int[Array, "*rows"]
+    """Higher once more of a requirement is met."""
+    advancing: Bool[Array, "*rows vocab"]
+    """The tokens that would raise the level."""
 
 
 class Processor(Part):
@@ -58,8 +72,8 @@ class Processor(Part):
         """The state once `token` has been chosen."""
         return state
 
-    def progress(self, memory: Any, state: Any) -> Int[Array, " vocab"] | None:
-        """How much of a requirement is met after each token, for a beam to be shared by."""
+    def progress(self, memory: Any, state: Any) -> Progress | None:
+        """How far a hypothesis has come with a requirement, for a beam to be shared by."""
         return None
 
 
@@ -80,26 +94,3 @@ class Mask(Processor):
     ) -> tuple[Scores, Any]:
         forbidden = self.forbidden(memory, state, history, scores.size)
         return jnp.where(forbidden, -jnp.inf, scores), state
-
-
-class BannedTokens(Mask):
-    """Never produce any of these tokens."""
-
-    tokens: Int[ArrayLike, " banned"]
-
-    def __init__(self, tokens: Sequence[int] | Int[ArrayLike, " banned"]) -> None:
-        self._set("tokens", token_ids(tokens))
-
-    def forbidden(
-        self, memory: Any, state: Any, history: History, vocab: int
-    ) -> Bool[Array, " vocab"]:
-        return jnp.zeros(vocab, bool).at[self.tokens].set(True, mode="drop")
-
-
-def token_ids(tokens: Any, low: int = 0) -> Any:
-    if not is_concrete(tokens):
-        return tokens
-    array = np.asarray(tokens)
-    if array.size and (array.dtype.kind not in "iu" or array.min() < low):
-        raise ValueError(f"tokens must be whole numbers from {low} up, not {tokens!r}.")
-    return array.astype(np.int32)

@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from jaxgen.decoding.arrays import log_normaliser, repeat, take, where
+from jaxgen.decoding.arrays import log_normaliser, log_softmax, repeat, take, where
 from jaxgen.decoding.hypotheses import Hypotheses, Status
 from jaxgen.decoding.model import StepModel, attention_of
 from jaxgen.decoding.objectives import Objective
-from jaxgen.decoding.processors import Example, History, Processor
+from jaxgen.decoding.processors import Example, History, Processor, Progress
 
 
 class Prefixes(NamedTuple):
@@ -41,6 +41,12 @@ class Prefixes(NamedTuple):
 
     def only(self, keep: Bool[Array, " rows"]) -> "Prefixes":
         return self._replace(total=jnp.where(keep, self.total, -jnp.inf))
+
+    def where(self, keep: Bool[Array, " rows"], ended: "Prefixes") -> "Prefixes":
+        """These prefixes or else the ended ones, whose states for further steps are not copied."""
+        states = {"model_state": self.model_state, "processor_states": self.processor_states}
+        left, right = (each._replace(**dict.fromkeys(states)) for each in (self, ended))
+        return where(keep, left, right)._replace(**states)
 
 
 class Expansion(NamedTuple):
@@ -124,7 +130,7 @@ class Task:
     ) -> Prefixes:
         """Add each token to the prefix in that row of the expansion."""
         parents = take(expansion.parents, rows)
-        total = parents.total + expansion.scores[rows, tokens]
+        total = expansion.totals[rows, tokens]
         length = parents.length + 1
         is_end, at_limit = tokens == self.model.eos_id, length >= self.limit
         finished = is_end & (~at_limit | expansion.prefers_end[rows])
@@ -136,7 +142,7 @@ class Task:
             length=length,
             log_prob=parents.log_prob
             + (expansion.logits[rows, tokens] - expansion.normaliser[rows]),
-            total=jnp.where(parents.live & (total > -jnp.inf), total, -jnp.inf),
+            total=jnp.where(total > -jnp.inf, total, -jnp.inf),  # NaN is a dead end too.
             status=jnp.where(finished, int(Status.FINISHED), status).astype(jnp.int32),
             processor_states=tuple(
                 jax.vmap(functools.partial(processor.update, memory))(state, tokens)
@@ -147,9 +153,9 @@ class Task:
     def append(
         self, prefixes: Prefixes, expansion: Expansion, tokens: Int[Array, " rows"]
     ) -> Prefixes:
-        """Add one token to each live prefix. The others keep their outcome, not their states."""
+        """Add one token to each live prefix, and leave the others as they ended."""
         longer = self.extend(expansion, jnp.arange(tokens.size), tokens)
-        return Prefixes(*where(prefixes.live, longer[:5], prefixes[:5]), *longer[5:])
+        return longer.where(prefixes.live, prefixes)
 
     def score(self, prefixes: Prefixes) -> Float[Array, " rows"]:
         """The objective of each prefix, taken as complete."""
@@ -176,13 +182,13 @@ class Task:
         every = Hypotheses(tokens, length, log_prob, self.score(prefixes), status)
         return every.only(prefixes.ended & (total > -jnp.inf))
 
-    def progress(self, prefixes: Prefixes) -> Int[Array, "rows vocab"] | None:
-        """How much of the processors' requirements is met after each token, if they have any."""
+    def progress(self, prefixes: Prefixes) -> Progress | None:
+        """How far each prefix has come with the processors' requirements, if they have any."""
 
-        def of_one(states: tuple) -> Array | None:
+        def of_one(states: tuple) -> Progress | None:
             each = [p.progress(memory, state) for p, memory, state in self._processors_with(states)]
-            levels = [level for level in each if level is not None]
-            return functools.reduce(jnp.add, levels) if levels else None
+            made = [progress for progress in each if progress is not None]
+            return jax.tree.map(lambda *parts: functools.reduce(jnp.add, parts), *made or [None])
 
         return jax.vmap(of_one, axis_size=prefixes.length.size)(prefixes.processor_states)
 
@@ -206,7 +212,7 @@ class Task:
             scores, after = processor.apply(memory, before, history, scores)
             processor_states.append(after)
         if renormalise:
-            scores -= log_normaliser(scores)
+            scores = log_softmax(scores)
         term_states = []
         for term, before in zip(self.objective.terms, prefix.term_states, strict=True):
             scores -= term.step_cost(log_probs)
