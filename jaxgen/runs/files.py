@@ -9,6 +9,7 @@ from jaxgen import decoding
 from jaxgen.console import progress_bar
 from jaxgen.data.lines import check_same_length, file_name, open_output, read_lines, zip_lines
 from jaxgen.errors import InputError
+from jaxgen.runs.constraining import check_line_counts
 from jaxgen.runs.generator import WINDOW, Generator
 from jaxgen.runs.intake import Intake
 
@@ -30,6 +31,8 @@ def generate_file(
         raise InputError("Log-probabilities and attention need --format jsonl.")
     name = file_name(source)
     total = _count_checked(source, encoding, generator.intake(name))
+    if total is not None:
+        check_line_counts(decoder, name, total)
     window = window or (1 if str(source) == "-" and sys.stdin.isatty() else WINDOW)
     found = generator.stream(
         read_lines(source, encoding), decoder, seed=seed, window=window, name=name, **details

@@ -17,6 +17,7 @@ from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.errors import InputError
 from jaxgen.runs.chunks import Chunk, map_chunks
+from jaxgen.runs.constraining import check_line_counts, with_automata
 from jaxgen.runs.intake import MAX_TOKENS, Intake
 from jaxgen.runs.outputs import Output, as_outputs
 
@@ -56,18 +57,20 @@ class Generator:
 
         `details` are `token_log_probs` and `attention`. `name` is the input's name in messages.
         """
+        decoder = decoder or decoding.Beam()
         intake = self.intake(name)
         truncated = failed = 0
         for part in chunks(_lines(lines), window):
             first_line = intake.lines_read + 1
             sources = intake(part)
             found = self.search(
-                sources, decoder or decoding.Beam(), seed=seed, first_line=first_line, **details
+                sources, decoder, seed=seed, first_line=first_line, texts=part, **details
             )
             for source, outputs in zip(sources, found, strict=True):
                 truncated += outputs[0].status == "truncated"
                 failed += outputs[0].status == "empty" and not _is_blank(source)
                 yield outputs
+        check_line_counts(decoder, name, intake.lines_read)
         intake.report()
         if truncated:
             log.warning(
@@ -110,10 +113,36 @@ class Generator:
         *,
         seed: int = 0,
         first_line: int = 1,
+        texts: Sequence[str] | None = None,
         **details: bool,
     ) -> list[list[Output]]:
-        """The one routine that decodes a corpus, given as ids."""
+        """The one routine that decodes a corpus, given as ids.
 
+        A transducer reads `texts`, or else the ids as text, which have lost what was unknown.
+        """
+        groups = with_automata(
+            decoder,
+            self.target,
+            self.model.eos_id,
+            lambda: texts or self.source.decode(sources),
+            first_line,
+        )
+        return [
+            outputs
+            for part, bound in groups
+            for outputs in self._search(
+                sources[part], bound, seed, first_line + part.start, details
+            )
+        ]
+
+    def _search(
+        self,
+        sources: Ids,
+        decoder: decoding.Decoder,
+        seed: int,
+        first_line: int,
+        details: dict[str, bool],
+    ) -> list[list[Output]]:
         def decode(chunk: Chunk) -> decoding.Hypotheses:
             arguments = self.arguments(chunk, sources, decoder, seed, first_line)
             return decoding.decode(**arguments, **details)
