@@ -100,15 +100,20 @@ def make_batch(
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
-def _decode(decoder: Decoder, batch: Batch, token_log_probs: bool, attention: bool) -> Hypotheses:
-    found = decoder.run(batch)
-    found = found.only(found.status != Status.EMPTY)
-    if not (token_log_probs or attention):
-        return found
-    # A second pass over the few outputs costs less than carrying these through any search.
-    forced = _force(batch, found, attention)
-    per_token = forced.token_log_probs if token_log_probs else None
-    return found._replace(token_log_probs=per_token, attention=forced.attention)
+def _decode(decoder: Decoder, batch: Batch, token_log_probs: bool, attention: bool) -> Any:
+    def complete(found: Any) -> Any:
+        if not isinstance(found, Hypotheses):
+            return found
+        found = found.only(found.status != Status.EMPTY)
+        if not (token_log_probs or attention):
+            return found
+        # A second pass over the few outputs costs less than carrying these through any search.
+        forced = _force(batch, found, attention)
+        per_token = forced.token_log_probs if token_log_probs else None
+        return found._replace(token_log_probs=per_token, attention=forced.attention)
+
+    result = decoder.run(batch)  # Hypotheses, or a pytree around them such as a trace.
+    return jax.tree.map(complete, result, is_leaf=lambda node: isinstance(node, Hypotheses))
 
 
 def _force(batch: Batch, found: Hypotheses, attention: bool) -> Forced:

@@ -3,19 +3,19 @@
 import dataclasses
 import enum
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxgen.decoding.api import make_batch
+from jaxgen.decoding.api import decode
 from jaxgen.decoding.arrays import put, repeat, where
 from jaxgen.decoding.beam import Beam, BeamSearch, Frontier
 from jaxgen.decoding.decoder import Decoder
 from jaxgen.decoding.driver import Batch, drive
-from jaxgen.decoding.hypotheses import Hypotheses, Status
+from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.model import StepModel
 from jaxgen.decoding.objectives import Objective
 from jaxgen.decoding.part import is_concrete
@@ -129,7 +129,7 @@ class _TracedSearch(NamedTuple):
 
 
 class BeamTrace(_AroundBeam):
-    """Runs `beam` and records every step. Its result is a `Trace`, so call it through `trace`."""
+    """Runs `beam` and records every step. With it, `decode` returns a `Trace`."""
 
     def start(self, task: Task) -> _TracedSearch:
         shape = task.max_length, 2 * self.beam.width
@@ -162,15 +162,6 @@ class BeamTrace(_AroundBeam):
         return Trace(self.beam.finish(task, traced.search), traced.steps, traced.step_count)
 
 
-def trace(
-    beam: Beam, model: StepModel, sources: Any, *, limits: Int[ArrayLike, " batch"] | None = None
-) -> Trace:
+def trace(beam: Beam, model: StepModel, sources: Any, **options: Any) -> Trace:
     """What `decode` gives for `beam`, with what was kept, pruned and finished at each step."""
-    return _trace(BeamTrace(beam=beam), make_batch(beam, model, sources, limits=limits))
-
-
-@jax.jit
-def _trace(tracer: BeamTrace, batch: Batch) -> Trace:
-    traced = tracer.run(batch)
-    found = traced.hypotheses
-    return traced._replace(hypotheses=found.only(found.status != Status.EMPTY))
+    return cast(Trace, decode(BeamTrace(beam=beam), model, sources, **options))

@@ -38,6 +38,7 @@ class MBR(Decoder):
         super().__post_init__()
         if self.sampler.rows > MAX_SAMPLES:
             raise ValueError(f"MBR takes from 1 to {MAX_SAMPLES} samples, not {self.sampler.rows}.")
+        _check_n_best(self.n_best, self.sampler.rows)
 
     @property
     def rows(self) -> int:
@@ -45,9 +46,7 @@ class MBR(Decoder):
 
     def run(self, batch: Batch) -> Hypotheses:
         samples = self.nested(self.sampler).run(batch)
-        drawn = samples.lengths.shape[1]
-        if self.n_best > drawn:
-            raise ValueError(f"n_best must be from 1 to the {drawn} samples, not {self.n_best}.")
+        _check_n_best(self.n_best, samples.lengths.shape[1])
 
         def choose_if_any(found: Hypotheses) -> Hypotheses:
             nothing = Hypotheses.empty(self.n_best, found.tokens.shape[1])
@@ -93,3 +92,8 @@ def bigram_f1(tokens: Int[Array, "n max_length"], lengths: Int[Array, " n"]) -> 
 
     matches = jax.lax.map(matches_of, jnp.arange(lengths.size))
     return 2 * matches / jnp.maximum(lengths[:, None] + lengths, 1)
+
+
+def _check_n_best(n_best: int, samples: int) -> None:
+    if n_best > samples:
+        raise ValueError(f"n_best must be from 1 to the {samples} samples, not {n_best}.")

@@ -1,6 +1,7 @@
 """A model with its vocabularies: text in, text out."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,10 +17,11 @@ from jaxgen.data.lines import check_same_length
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.errors import InputError
-from jaxgen.runs.chunks import Chunk, map_chunks
+from jaxgen.runs.chunks import Chunk, map_chunks, plan
 from jaxgen.runs.constraining import check_line_counts, with_automata
 from jaxgen.runs.intake import MAX_TOKENS, Intake
 from jaxgen.runs.outputs import Output, as_outputs
+from jaxgen.runs.utilities import with_text_utility
 
 WINDOW = 4096  # lines that are read, sorted and decoded together
 
@@ -106,7 +108,12 @@ class Generator:
         """A target is never cut: its score would be another text's."""
         return Intake(self.target, name, max(self.max_tokens, MAX_TOKENS))
 
-    def search(
+    def search(self, sources: Ids, decoder: decoding.Decoder, **options: Any) -> list[list[Output]]:
+        """`hypotheses`, as text."""
+        found = zip(self.hypotheses(sources, decoder, **options), sources, strict=True)
+        return [as_outputs(one, self.target, len(source)) for one, source in found]
+
+    def hypotheses(
         self,
         sources: Ids,
         decoder: decoding.Decoder,
@@ -115,54 +122,58 @@ class Generator:
         first_line: int = 1,
         texts: Sequence[str] | None = None,
         **details: bool,
-    ) -> list[list[Output]]:
-        """The one routine that decodes a corpus, given as ids.
+    ) -> list[Any]:
+        """The one routine that decodes a corpus, given as ids: what `decode` gives for each line.
 
         A transducer reads `texts`, or else the ids as text, which have lost what was unknown.
         """
-        groups = with_automata(
-            decoder,
-            self.target,
-            self.model.eos_id,
-            lambda: texts or self.source.decode(sources),
-            first_line,
-        )
-        return [
-            outputs
-            for part, bound in groups
-            for outputs in self._search(
-                sources[part], bound, seed, first_line + part.start, details
-            )
-        ]
 
-    def _search(
+        def decode(part: slice, bound: decoding.Decoder, chunk: Chunk) -> Any:
+            arguments = self.arguments(chunk, sources[part], bound, seed, first_line + part.start)
+            return decoding.decode(**arguments, **details)
+
+        found = []
+        for part, bound in self._with_automata(sources, decoder, first_line, texts):
+            lengths = list(map(len, sources[part]))
+            found += map_chunks(functools.partial(decode, part, bound), lengths, decoder.rows)
+        return found
+
+    def compile(
         self,
         sources: Ids,
         decoder: decoding.Decoder,
-        seed: int,
-        first_line: int,
-        details: dict[str, bool],
-    ) -> list[list[Output]]:
-        def decode(chunk: Chunk) -> decoding.Hypotheses:
-            arguments = self.arguments(chunk, sources, decoder, seed, first_line)
-            return decoding.decode(**arguments, **details)
+        *,
+        first_line: int = 1,
+        texts: Sequence[str] | None = None,
+    ) -> None:
+        """Compiles all that `hypotheses` would, by decoding filler rows alone."""
+        for part, bound in self._with_automata(sources, decoder, first_line, texts):
+            for chunk in plan(list(map(len, sources[part])), decoder.rows):
+                decoding.decode(**self.arguments(chunk._replace(places=[]), [], bound, 0, 1))
 
-        lengths = list(map(len, sources))
-        found = map_chunks(decode, lengths, decoder.rows)
-        return [as_outputs(one, self.target, n) for one, n in zip(found, lengths, strict=True)]
+    def _with_automata(
+        self, sources: Ids, decoder: decoding.Decoder, first_line: int, texts: Sequence[str] | None
+    ) -> Iterator[tuple[slice, decoding.Decoder]]:
+        def source_texts() -> Sequence[str]:
+            return texts or self.source.decode(sources)
+
+        return with_automata(decoder, self.target, self.model.eos_id, source_texts, first_line)
 
     def arguments(
         self, chunk: Chunk, sources: Ids, decoder: decoding.Decoder, seed: int, first_line: int
     ) -> dict[str, Any]:
         """What `decoding.decode` needs for a chunk. A decoder's own `max_length` is the limit."""
 
+        least = _required_length(decoder) + self.length_limit(1)
+
         def limit(source_length: int) -> int:
-            return decoder.max_length or self.length_limit(source_length)
+            return decoder.max_length or max(self.length_limit(source_length), least)
 
         limits = np.zeros(chunk.size, np.int32)
         for row, place in enumerate(chunk.places):
             limits[row] = 0 if _is_blank(sources[place]) else limit(len(sources[place]))
         processors = (decoding.BannedTokens(self.target.special_ids), *decoder.processors)
+        decoder = with_text_utility(decoder, self.target)
         return {
             "decoder": dataclasses.replace(
                 decoder, max_length=limit(chunk.length), processors=processors
@@ -190,6 +201,17 @@ class Generator:
 
         found = map_chunks(score, list(map(max, map(len, sources), target_lengths)), rows=1)
         return [row[:length] for row, length in zip(found, target_lengths, strict=True)]
+
+
+def _required_length(decoder: decoding.Decoder) -> int:
+    """How many tokens the settings demand, whatever the source."""
+    required = [0]
+    for processor in decoder.processors:
+        if isinstance(processor, decoding.MinLength):
+            required.append(processor.length)
+        elif isinstance(processor, decoding.ForcedPrefix):
+            required.append(np.shape(processor.tokens)[-1])
+    return max(required)
 
 
 def _is_blank(source: Sequence[int]) -> bool:

@@ -121,8 +121,8 @@ def test_one_search_serves_every_length_penalty(rule):
 
 
 def test_the_trace_is_the_search():
-    beam = Beam(width=3, n_best=3, **SETTINGS)
-    traced = jax.device_get(decoding.trace(beam, TABLE.model, SOURCES, limits=LIMITS))
+    beam = Beam(width=3, n_best=3)
+    traced = decode(decoding.BeamTrace(beam=beam))
     assert_same(traced.hypotheses, decode(beam))
     for row, source in enumerate(SOURCES):
         parents, tokens, log_probs, _, _, fates = (field[row] for field in traced.steps)
@@ -146,6 +146,6 @@ def test_diverse_beam_matches_its_plain_statement(diversity):
     found = decode(decoding.DiverseBeam(width=6, groups=3, n_best=3, diversity=diversity))
     for row, (source, limit) in enumerate(zip(SOURCES, LIMITS, strict=True)):
         groups = plain_beams.diverse(next_scores(source), 2, limit, 1, 3, diversity)
-        firsts, seconds = (sum((group[n : n + 1] for group in groups), []) for n in (0, 1))
+        firsts, seconds = ([group[n] for group in groups if group[n:]] for n in (0, 1))
         in_turn = dict(plain_beams.best_first(firsts) + plain_beams.best_first(seconds))
         assert_outputs(found, row, plain_beams.best_first(list(in_turn.items())[:3]))

@@ -1,0 +1,133 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import sacrebleu
+
+import jaxgen
+from jaxgen import InputError, decoding
+from jaxgen.data.vocabulary import Pieces
+from jaxgen.runs.decoders import DECODERS, make_decoder, setting_names
+from jaxgen.runs.utilities import TextUtility
+
+SOURCES = ["der Hund läuft", "", "Mädchen öffnet Tür"]
+
+
+@pytest.fixture(scope="module")
+def generator(tiny_run):
+    return jaxgen.load(tiny_run)
+
+
+@pytest.fixture
+def make(generator):
+    def make(description):
+        name, *pairs = description.split()
+        return make_decoder(name, dict(pair.split("=") for pair in pairs), generator)
+
+    return make
+
+
+def mbr(sampler, utility="chrf", **settings):
+    return decoding.MBR(sampler=sampler, utility=TextUtility(utility), **settings)
+
+
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        ("beam width=3 alpha=6e-1 rule=t5x", decoding.Beam(width=3, rule="t5x")),
+        ("sample top_k=4 typical_p=.5", decoding.Sample(top_k=4, typical_p=0.5)),
+        ("beam word_reward=0.2", decoding.Beam(terms=(decoding.WordReward(reward=0.2),))),
+        ("greedy no_repeated_ngrams=0", decoding.Greedy()),
+        ("greedy min_length=2", decoding.Greedy(processors=(decoding.MinLength(length=2),))),
+        ("mbr samples=8 n_best=2", mbr(decoding.Sample(samples=8, epsilon=0.02), n_best=2)),
+        ("mbr sampler=beam sampler.width=8", mbr(decoding.Beam(width=8, n_best=8))),
+        ("mbr utility=bleu", mbr(decoding.MBR().sampler, "bleu")),
+        ("hill-climb start=greedy", decoding.HillClimb(seeds=(decoding.Greedy(),))),
+        ("astar start.width=2", decoding.AStar(seeds=(decoding.Beam(width=2),))),
+    ],
+)
+def test_settings_become_decoders(make, description, expected):
+    assert make(description) == expected
+
+
+@pytest.mark.parametrize(
+    ("description", "message"),
+    [
+        ("baem", "Did you mean 'beam'"),
+        ("beam widht=3", "Did you mean 'width'"),
+        ("beam width=0", "from 1 to 16384"),
+        ("beam width=many", "width=many: .*integer"),
+        ("beam top_p=0.9", "Decoders that have it: sample, mbr"),
+        ("beam coverage=-1", "coverage=-1"),
+        ("beam fusion_weight=1", "Set fusion=RUN"),
+        ("beam prefix=zebra", "cannot spell 'zebra'"),
+        ("beam banned_tokens=dog", "not a piece"),
+        ("mbr sampler=mbr", "Unknown sampler"),
+        ("mbr sampler=beam top_p=0.5", "sampler=beam has no setting 'top_p'"),
+        ("mbr samples=4 n_best=5", "from 1 to the 4 samples"),
+        ("mbr utility=comet", "Choose chrf, bleu or"),
+        ("mbr utility=missing.py:f", "FileNotFoundError"),
+        ("mbr utility=operator:eq", r"gave shape \(\)"),
+    ],
+)
+def test_bad_settings_name_the_remedy(make, description, message):
+    with pytest.raises(InputError, match=message):
+        make(description)
+
+
+def test_the_docs_name_every_setting(pytestconfig):
+    docs = "".join(page.read_text() for page in (pytestconfig.rootpath / "docs").glob("*.md"))
+    keys = {key for name in DECODERS for key in setting_names(name) if "." not in key}
+    assert not {key for key in keys if f"`{key}`" not in docs and f"{key}=" not in docs}
+
+
+def test_processors_on_text(generator, tiny_run):
+    settings = {
+        "prefix": "two green",
+        "banned_tokens": "▁dog ▁girl",
+        "min_length": "12",
+        "no_repeated_ngrams": "2",
+        "fusion": str(tiny_run),
+        "fusion_weight": "1",
+    }
+    found = generator.stream(SOURCES, make_decoder("greedy", settings, generator))
+    (first,), (blank,), (last,) = found
+    assert blank.text == ""
+    for output in first, last:
+        words = output.text.split()
+        assert words[:2] == ["two", "green"] and len(words) >= 12
+        assert not {"dog", "girl"} & set(words)
+        assert output.score == pytest.approx(2 * output.log_prob, abs=1e-3)
+
+
+def test_fusion_refuses_another_vocabulary(generator, tiny_run):
+    other = dataclasses.replace(generator, target=Pieces.learn(["a b"], {"a", "b"}, "char", 20))
+    with pytest.raises(InputError, match="another target vocabulary"):
+        make_decoder("beam", {"fusion": str(tiny_run)}, other)
+
+
+def test_mbr_uses_real_chrf(generator):
+    sampler = decoding.Sample(samples=8, temperature=2.5)
+    samples = generator.stream(SOURCES, sampler, seed=4)
+    chosen = generator.stream(SOURCES, decoding.MBR(sampler=sampler), seed=4)
+    for drawn, (best,) in list(zip(samples, chosen, strict=True))[::2]:
+        texts = [output.text for output in drawn]
+        means = {a: np.mean([sacrebleu.sentence_chrf(a, [b]).score for b in texts]) for a in texts}
+        assert len(means) > 1
+        assert best.score == pytest.approx(max(means.values())) == means[best.text]
+
+
+@pytest.mark.slow
+def test_mbr_with_a_utility_from_a_file(generator, make, tmp_path):
+    (tmp_path / "mine.py").write_text("def longest(a, b): return [[len(x)] * len(b) for x in a]")
+    decoder = make(f"mbr samples=8 temperature=3 utility={tmp_path}/mine.py:longest")
+    (best,) = next(generator.stream(SOURCES, decoder))
+    samples = next(generator.stream(SOURCES, decoder.sampler))
+    assert best.score == len(best.text) == max(len(output.text) for output in samples)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", DECODERS)
+def test_every_decoder_translates(generator, make, name):
+    decoder = make(f"{name} temperature=0.1" if "temperature" in setting_names(name) else name)
+    assert generator.generate(SOURCES, decoder) == ["the dog runs", "", "girl opens door"]
