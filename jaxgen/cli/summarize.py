@@ -22,7 +22,6 @@ def summarize(
     output: Annotated[Path | None, Option("-o", "--output", help="Default: stdout.")] = None,
     format: Annotated[Literal["text", "jsonl"], Option(help="Form of the output.")] = "text",
     ref: Annotated[list[Path] | None, Option(help="oracle: true summaries. Repeatable.")] = None,
-    ref_out: Annotated[Path | None, Option(help="Write a corpus's references here.")] = None,
     language: Annotated[str | None, Option(help="Such as en or ru. Default: guessed.")] = None,
     unit: Annotated[
         Literal["auto", "sentence", "turn", "line"], Option(help="What is picked.")
@@ -89,7 +88,6 @@ def summarize(
         reading,
         output,
         references=ref or (),
-        references_output=ref_out,
         format=format,
         explain=explain,
     )

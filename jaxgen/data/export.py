@@ -35,7 +35,7 @@ def export(
     with (
         open_output(out / f"{split}.source") as lines,
         open_output(out / f"{split}.jsonl") as records,
-        open_references(out / f"{split}.ref") as (write_references, reference_files),
+        _open_references(out / f"{split}.ref") as (write_references, reference_files),
     ):
         for source, references in examples:
             print(one_line(source), file=lines)
@@ -45,7 +45,7 @@ def export(
 
 
 @contextmanager
-def open_references(path: Path) -> Iterator[tuple[Callable[[Sequence[str]], None], list[Path]]]:
+def _open_references(path: Path) -> Iterator[tuple[Callable[[Sequence[str]], None], list[Path]]]:
     """A function that writes one source's references, and the list of files that it has begun.
 
     Further references go to `PATH2`, `PATH3` and so on, blank where a source has no more.

@@ -9,7 +9,13 @@ from itertools import chain
 from typing import Self
 
 from jaxgen.extractive.language import guess_language, stop_words
-from jaxgen.extractive.segmentation import SPEAKER, Unit, split_paragraphs, split_turns
+from jaxgen.extractive.segmentation import (
+    SPEAKER,
+    Unit,
+    single_spaced,
+    split_paragraphs,
+    split_turns,
+)
 from jaxgen.metrics.words import words
 
 
@@ -34,7 +40,7 @@ class Document:
         cls, paragraphs: Iterable[Iterable[str]], language: str | None = None
     ) -> Self:
         """For text that is already split: a list of sentences for each paragraph."""
-        tidy = _tidy(paragraphs)
+        tidy = _tidy(map(single_spaced, paragraph) for paragraph in paragraphs)
         opening = [sentence for paragraph in tidy[:20] for sentence in paragraph[:20]]
         return cls(tidy, language or guess_language(" ".join(opening)))
 
@@ -78,9 +84,5 @@ class Document:
 
 
 def _tidy(paragraphs: Iterable[Iterable[str]]) -> tuple[tuple[str, ...], ...]:
-    """Single spaces between words, and nothing empty."""
-    cleaned = (
-        tuple(text for sentence in paragraph if (text := " ".join(sentence.split())))
-        for paragraph in paragraphs
-    )
-    return tuple(paragraph for paragraph in cleaned if paragraph)
+    stripped = (tuple(filter(None, map(str.strip, paragraph))) for paragraph in paragraphs)
+    return tuple(filter(None, stripped))

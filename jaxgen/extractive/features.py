@@ -1,5 +1,6 @@
 """The discrete sentence features of Kupiec, Pedersen and Chen 1995."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from itertools import chain
@@ -19,18 +20,26 @@ PHRASES = (
     "results show", "results indicate", "results suggest",
 )  # fmt: skip
 
+# A sentence's rank in its document, by the number of marked words in it.
+_GRADES = ("top-5%", "top-20%", "top-50%", "rest")
+_GRADE_ENDS = (0.05, 0.2, 0.5)
+
 VALUES = {
     "length": ("short", "long"),
     "phrase": ("no", "yes"),
-    "paragraph": ("initial", "medial", "final"),
+    "paragraph": tuple(
+        f"{paragraph}-{place}"
+        for paragraph in ("opening", "inner", "closing")
+        for place in ("initial", "medial", "final")
+    ),
     "document": ("1st", "2nd", "3rd", "4th-6th", "early", "middle", "late", "end"),
-    "thematic": ("no", "yes"),
-    "uppercase": ("no", "yes"),
+    "thematic": _GRADES,
+    "uppercase": _GRADES,
 }
 
 _SHORT = 5  # Words.
 _THEMATIC_WORDS = 10
-_TOP_SHARE = 0.2  # Of the sentences get "yes" for thematic words, and for upper-case words.
+_CLOSING_PARAGRAPHS = 2
 _CAPITALISED = regex.compile(r"(?<![\p{L}\p{N}])\p{Lu}[\p{L}\p{N}\p{M}]+")
 
 
@@ -56,11 +65,13 @@ def _has_phrase(document: Document, phrases: Sequence[str]) -> list[str]:
 
 
 def _place_in_paragraph(document: Document) -> list[str]:
-    return [
-        "initial" if index == 0 else "final" if index == len(paragraph) - 1 else "medial"
-        for paragraph in document.paragraphs
-        for index in range(len(paragraph))
-    ]
+    values = []
+    closing = len(document.paragraphs) - _CLOSING_PARAGRAPHS
+    for number, paragraph in enumerate(document.paragraphs):
+        kind = "opening" if number == 0 else "closing" if number >= closing else "inner"
+        places = ["initial", *["medial"] * (len(paragraph) - 2), "final"][: len(paragraph)]
+        values += [f"{kind}-{place}" for place in places]
+    return values
 
 
 def _place(index: int, count: int) -> str:
@@ -81,7 +92,7 @@ def _thematic(document: Document) -> list[str]:
             if count > 1 and word not in stop_words and not word.isdigit()
         }
     )
-    return _richest(document.words, dict(content.most_common(_THEMATIC_WORDS)))
+    return _grades(document.words, dict(content.most_common(_THEMATIC_WORDS)))
 
 
 def _uppercase(document: Document) -> list[str]:
@@ -90,11 +101,13 @@ def _uppercase(document: Document) -> list[str]:
         _CAPITALISED.findall(body.lstrip(" \"'“‘«(").partition(" ")[2]) for body in document.bodies
     ]
     counts = Counter(chain.from_iterable(names))
-    return _richest(names, {name for name, count in counts.items() if count > 1})
+    return _grades(names, {name for name, count in counts.items() if count > 1})
 
 
-def _richest(sentences: list[list[str]], marked: Container[str]) -> list[str]:
-    """Marks the sentences with the most distinct marked words."""
+def _grades(sentences: list[list[str]], marked: Container[str]) -> list[str]:
     scores = [sum(word in marked for word in set(sentence)) for sentence in sentences]
-    top = set(best_first(scores)[: max(1, round(_TOP_SHARE * len(scores)))])
-    return ["yes" if score and index in top else "no" for index, score in enumerate(scores)]
+    grades = [_GRADES[-1]] * len(scores)
+    for rank, index in enumerate(best_first(scores)):
+        if scores[index]:
+            grades[index] = _GRADES[bisect(_GRADE_ENDS, rank / len(scores))]
+    return grades

@@ -4,12 +4,10 @@ import dataclasses
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
 from jaxgen.console import log
-from jaxgen.data.export import open_references
 from jaxgen.data.lines import check_same_length, file_name, open_output, zip_lines
 from jaxgen.errors import InputError
 from jaxgen.extractive.features import PHRASES, VALUES
@@ -67,29 +65,23 @@ def summarize_files(
     output: str | Path | None = None,
     *,
     references: Paths = (),
-    references_output: str | Path | None = None,
     format: Literal["text", "jsonl"] = "text",
     explain: bool = False,
 ) -> None:
     """Writes a line for each document of a corpus, or for each sentence of a single summary."""
     reading = reading or ReadSettings()
     is_corpus = reading.is_corpus(paths)
-    needs_answers = summarizer.settings.method == "oracle" or references_output is not None
+    needs_answers = summarizer.settings.method == "oracle"
     cases = read_cases(paths, reading, answers=needs_answers and not references)
     if references:
         cases = _with_references(cases, paths, references, reading)
-    with ExitStack() as stack:
-        out = stack.enter_context(open_output(output))
-        if references_output is not None:
-            write_references, _ = stack.enter_context(open_references(Path(references_output)))
+    with open_output(output) as out:
         for number, case in enumerate(cases, 1):
-            if needs_answers and not case.references and (len(case.document) or number == 1):
+            if needs_answers and not case.references and len(case.document):
                 raise InputError(
                     f"{file_name(paths[0])}: document {number} has no reference summary. "
                     "Give --ref, or name their column with --reference-field."
                 )
-            if references_output is not None:
-                write_references(case.references)
             summary = summarizer(case.document, case.references or [""])
             if format == "jsonl":
                 print(_as_json(summary, explain), file=out)

@@ -1,5 +1,6 @@
 """Kupiec, Pedersen and Chen 1995: naive Bayes decides whether a sentence belongs in the summary."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -57,7 +58,7 @@ class Kupiec(Settings):
                 "outside them. It needs both: check its labels or abstracts."
             )
         model = cls.model_validate({"sentences": totals, "counts": counts, "phrases": phrases})
-        return model.model_copy(update={"threshold": model._best_threshold(seen)})
+        return model.model_copy(update={"threshold": model._learn_threshold(seen)})
 
     def posterior(self, row: Sequence[str]) -> float:
         """P(in summary | features), with one added to every count of a feature's value."""
@@ -115,15 +116,14 @@ class Kupiec(Settings):
             for name, values in self.counts.items()
         }
 
-    def _best_threshold(self, seen: Counter[tuple[tuple[str, ...], bool]]) -> float:
-        """The lowest posterior to accept, for the best F1 over the training sentences."""
-        accepted = right = 0
-        f1_at = {}
-        for posterior, label, count in sorted(
-            ((self.posterior(row), label, count) for (row, label), count in seen.items()),
-            reverse=True,
-        ):
-            accepted += count
-            right += count * label
-            f1_at[posterior] = 2 * right / (accepted + self.sentences[1])
-        return max(f1_at, key=f1_at.__getitem__)
+    def _learn_threshold(self, seen: Counter[tuple[tuple[str, ...], bool]]) -> float:
+        """The posterior that comes closest to accepting as many sentences as the summaries hold.
+
+        That is where precision equals recall. The best F1 lies at summaries over twice too long.
+        """
+        ranked = sorted(
+            ((self.posterior(row), count) for (row, _), count in seen.items()), reverse=True
+        )
+        posteriors, counts = zip(*ranked, strict=True)
+        accepted = dict(zip(posteriors, itertools.accumulate(counts), strict=True))
+        return min(accepted, key=lambda posterior: abs(accepted[posterior] - self.sentences[1]))

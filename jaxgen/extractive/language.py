@@ -1,6 +1,8 @@
 """Stop words, and the language that a text is in."""
 
 import functools
+from collections import Counter
+from itertools import chain
 
 import stopwordsiso
 
@@ -23,8 +25,8 @@ def stop_words(language: str) -> frozenset[str]:
 def guess_language(text: str) -> str:
     """The language with the most distinct stop words at the start of the text; else English."""
     sample = set(words(text[:_SAMPLE_CHARACTERS]))
-    hits = {language: len(sample & listed) for language, listed in _lists().items()}
-    best = max(hits, key=hits.__getitem__)
+    hits = Counter(chain.from_iterable(filter(None, map(_languages_by_word().get, sample))))
+    best = max(["en", *sorted(hits)], key=hits.__getitem__)  # English wins ties.
     return best if hits[best] >= _ENOUGH_TO_TELL else "en"
 
 
@@ -32,11 +34,14 @@ def check_language(language: str) -> str:
     """`de`, from `de` or `de-AT`. A code without a list of stop words is allowed; a name is not."""
     code = language.lower().replace("_", "-").partition("-")[0]
     if not (len(code) == 2 and code.isalpha()):
-        raise unknown_name("language code", language, _lists())
+        raise unknown_name("language code", language, sorted(stopwordsiso.langs()))
     return code
 
 
 @functools.cache
-def _lists() -> dict[str, set[str]]:
-    languages = ["en", *sorted(stopwordsiso.langs())]  # English wins ties.
-    return {language: stopwordsiso.stopwords(language) for language in languages}
+def _languages_by_word() -> dict[str, list[str]]:
+    languages: dict[str, list[str]] = {}
+    for language in stopwordsiso.langs():
+        for word in stopwordsiso.stopwords(language):
+            languages.setdefault(word, []).append(language)
+    return languages

@@ -42,13 +42,13 @@ def best_cluster(
     >>> best_cluster("x a x a a x x a x".split(), {"a"}) == (16 / 7, 1, 8)
     True
     """
-    places = [place for place, word in enumerate(words) if word in significant]
-    best = (0.0, 0, 0)
-    first = 0
-    for last, place in enumerate(places):
-        if last + 1 == len(places) or places[last + 1] - place - 1 > max_gap:
-            score = (last - first + 1) ** 2 / (place - places[first] + 1)
-            if score > best[0]:
-                best = (score, places[first], place + 1)
-            first = last + 1
-    return best
+    clusters: list[list[int]] = []
+    end = -max_gap - 1
+    for place, word in enumerate(words):
+        if word in significant:
+            if place - end > max_gap:
+                clusters.append([])
+            clusters[-1].append(place)
+            end = place + 1
+    scored = [(len(c) ** 2 / (c[-1] + 1 - c[0]), c[0], c[-1] + 1) for c in clusters]
+    return max(scored) if scored else (0.0, 0, 0)

@@ -15,7 +15,7 @@ SPEAKER = re.compile(r"[^\s:：,]{1,24}(?: [^\s:：,]{1,24}){0,2} ?(?::(?!//|\d)
 _BLANK_LINES = re.compile(r"\n\s*\n")
 _LIST_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]|#{1,6}) ")
 _NO_SPACE_AFTER = regex.compile(rf"\w-|.?(?:{UNSPACED}|[，。、！？])")
-_TOKENIZED_END = re.compile(r"(?<= [.!?]) ")
+_TOKENIZED_END = re.compile(r"([.!?])(?<= .) ")
 _WIDEST_WRAP = 160
 
 
@@ -47,16 +47,22 @@ def split_paragraphs(text: str, unit: Unit, language: str) -> list[list[str]]:
         return blocks
     paragraphs = [paragraph for lines in blocks for paragraph in _unwrap(lines)]
     if _is_tokenized(text):
-        return [_TOKENIZED_END.split(paragraph) for paragraph in paragraphs]
+        return [_TOKENIZED_END.sub(r"\1\n", paragraph).split("\n") for paragraph in paragraphs]
     return [sentencex.segment(language, paragraph) for paragraph in paragraphs]
 
 
+def single_spaced(text: str) -> str:
+    # Nearly all text is so already, and checking is several times faster than splitting.
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
+
+
 def _lines(text: str) -> list[str]:
-    return [line for raw in text.split("\n") if (line := " ".join(raw.split()))]
+    return list(filter(None, map(single_spaced, text.split("\n"))))
 
 
 def _is_tokenized(text: str) -> bool:
     """Whether full stops stand apart as tokens. Such text is often lower-case too."""
+    text = text.replace(" . . .", "")  # An ellipsis, as books print it.
     return 2 * text.count(" . ") > text.count(". ")
 
 
