@@ -39,7 +39,9 @@ def main() -> None:
             )
             for split in SPLITS
         ]
-        figures = f"{done.seconds:.0f} | {done.peak_gigabytes:.2f} | {scores[0]:.2f} | {scores[1]:.2f}"
+        figures = (
+            f"{done.seconds:.0f} | {done.peak_gigabytes:.2f} | {scores[0]:.2f} | {scores[1]:.2f}"
+        )
         print(f"| {name} | {figures} |", flush=True)
 
     print("| System | Seconds | Peak GB | Validation BLEU | Test BLEU |\n|---|---|---|---|---|")

@@ -93,7 +93,7 @@ class Pieces:
             eos_id=cls.eos_id,
             unk_id=cls.unknown_id,
             # SentencePiece drops text that spells a special piece, and corpora do hold "<unk>".
-            unk_piece="<unknown piece>",
+            **{f"{name}_piece": f"<{name} piece>" for name in ("pad", "bos", "eos", "unk")},
             num_threads=1,
             minloglevel=2,
         )

@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxgen.data.vocabulary import Pieces, tidy
+
+TEXTS = ["Größe … x² ，你好 <unk> <s> </s>", "a", "Привет, мир"]
+ALPHABET = set("".join(TEXTS))
+
+
+@pytest.fixture(scope="module", params=["bpe", "unigram", "char"])
+def pieces(request):
+    return Pieces.learn(TEXTS[:2], ALPHABET, request.param, size=8)
+
+
+@given(st.text(sorted(ALPHABET)))
+def test_any_text_in_the_alphabet_comes_back_as_it_was(pieces, text):
+    assert pieces.decode(pieces.encode([text, *TEXTS])) == [tidy(text), *TEXTS]
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "char", "word"])
+def test_a_corpus_too_small_for_the_size_gets_a_smaller_vocabulary(kind):
+    pieces = Pieces.learn(TEXTS, ALPHABET, kind, size=8000)
+    assert len(pieces) < 200
+    assert pieces.decode(pieces.encode(TEXTS)) == TEXTS
+
+
+def test_spacing_and_accents_are_made_uniform():
+    assert tidy("\ufeff fu\u0308r\u2028 \x85sie\t\r") == "für sie"

@@ -1,0 +1,62 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxgen.data.batches import Batch
+from jaxgen.models.blueprint import Blueprint
+from jaxgen.models.settings import ModelSettings
+from jaxgen.runs.config import TrainingSettings
+from jaxgen.training.optimizer import Rates
+from jaxgen.training.step import Step
+
+BLUEPRINT = Blueprint(ModelSettings(embedding_size=4, hidden_size=6, feedforward_size=0), 9, 9)
+RATES = Rates(*np.float32([[0.01], [0.1], [1.0], [0.2], [0.1]]))
+BATCH = Batch(
+    np.int32([[[4, 5, 2], [6, 2, 0], [7, 7, 2], [0, 0, 0]]]),
+    np.int32([[[8, 4, 2], [2, 0, 0], [5, 2, 0], [0, 0, 0]]]),
+    np.uint32([[1, 2, 3, 0]]),
+)
+
+
+def learner(step):
+    return jax.tree.map(lambda leaf: leaf[None], step.start(BLUEPRINT.initial_weights(0)))
+
+
+def test_accumulating_two_unequal_halves_equals_one_batch():
+    step = Step(BLUEPRINT, "muon", "float32")
+    halves = [
+        Batch(*(part * np.uint8(keep).reshape(4, *[1] * (part.ndim - 2)) for part in BATCH))
+        for keep in ([1, 0, 0, 0], [0, 1, 1, 1])
+    ]
+    whole, whole_totals = step(learner(step), [BATCH], RATES)
+    summed, summed_totals = step(learner(step), halves, RATES)
+    assert summed_totals.tokens == whole_totals.tokens == 6
+    for found, expected in zip(*map(jax.tree.leaves, (summed, whole)), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_bfloat16_gives_nearly_the_same_gradient_in_float32():
+    exact, rough = (Step(BLUEPRINT, "muon", precision) for precision in ("float32", "bfloat16"))
+    expected, found = (
+        np.concatenate([leaf.ravel() for leaf in gradients.values()])
+        for gradients, _ in (
+            s.gradients(learner(exact).weights, BATCH, RATES) for s in (exact, rough)
+        )
+    )
+    assert found.dtype == np.float32
+    assert 0 < np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "shares"),
+    [
+        ("linear", [0.25, 1, 1, 0.5, 1 / 30]),
+        ("cosine", [0.25, 1, 1, 0.5, 0.00274]),
+        ("inverse-sqrt", [0.25, 1, 1, 0.5, 0.38348]),
+        ("constant", [0.25, 1, 1, 1, 1]),
+    ],
+)
+def test_schedules(schedule, shares):
+    settings = TrainingSettings(schedule=schedule, warmup_steps=4, learning_rate=2)
+    found = [Rates.at(settings, step, 34).learning_rate / 2 for step in (0, 3, 4, 19, 33)]
+    assert found == pytest.approx(shares, abs=1e-5)
