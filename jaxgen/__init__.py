@@ -10,12 +10,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxgen.errors import InputError
     from jaxgen.runs.loading import load
+    from jaxgen.studies.ablation import ablate
+    from jaxgen.studies.inspection import inspect
     from jaxgen.training.api import train
 
-__all__ = ["InputError", "load", "train"]
+__all__ = ["InputError", "ablate", "inspect", "load", "train"]
 
 _HOMES = {
     "InputError": "jaxgen.errors",
+    "ablate": "jaxgen.studies.ablation",
+    "inspect": "jaxgen.studies.inspection",
     "load": "jaxgen.runs.loading",
     "train": "jaxgen.training.api",
 }

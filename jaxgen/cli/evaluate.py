@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from jaxgen.cli import metric_options
 from jaxgen.cli.options import Encoding
 
 
@@ -13,59 +14,30 @@ def evaluate(
         list[str],
         Argument(metavar="HYP...", help="A file for each system; - is standard input."),
     ],
-    ref: Annotated[
-        list[str],
-        Option(metavar="FILE", help="References; a blank line is a missing one. Repeatable."),
-    ],
-    metric: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="bleu, chrf, ter, wer, ser, classroom-bleu, rouge1, rouge2, rougeL, rougeLsum or "
-            "bertscore. Repeatable.  [default: bleu and chrf]",
-        ),
-    ] = None,
+    ref: metric_options.References,
+    metric: metric_options.Metrics = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, an object a system.")] = False,
     test: Annotated[
         Literal["bootstrap", "randomization"], Option(help="Paired test against the first system.")
     ] = "bootstrap",
     resamples: Annotated[int, Option(help="For the intervals and the test.")] = 1000,
     seed: Annotated[int, Option(help="Seed of the resamples.")] = 0,
-    lowercase: Annotated[bool, Option("--lowercase", help="Ignore case.")] = False,
-    language: Annotated[
-        str | None, Option(help="Code of the outputs' language, such as de, zh or ja.")
-    ] = None,
-    tokenizer: Annotated[
-        str | None,
-        Option(help="sacreBLEU's tokenizer, for BLEU, WER and SER: 13a, intl, zh, char, none, ..."),
-    ] = None,
-    rouge_stem: Annotated[bool, Option(help="Stem English words.")] = True,
-    rouge_references: Annotated[
-        Literal["mean", "best"], Option(help="How a segment's references are combined.")
-    ] = "mean",
-    rouge_sentences: Annotated[
-        Literal["auto", "lines"],
-        Option(help="For rougeLsum: auto splits a text without line breaks after . ! and ?"),
-    ] = "auto",
-    bertscore_model: Annotated[
-        str | None, Option(help="Hub name or folder.  [default: by language]")
-    ] = None,
-    bertscore_layer: Annotated[int | None, Option(help="[default: by model]")] = None,
-    bertscore_idf: Annotated[
-        bool, Option("--bertscore-idf", help="Weight tokens by their rarity in the references.")
-    ] = False,
+    lowercase: metric_options.Lowercase = False,
+    language: metric_options.Language = None,
+    tokenizer: metric_options.Tokenizer = None,
+    rouge_stem: metric_options.RougeStem = True,
+    rouge_references: metric_options.RougeReferences = "mean",
+    rouge_sentences: metric_options.RougeSentences = "auto",
+    bertscore_model: metric_options.BertscoreModel = None,
+    bertscore_layer: metric_options.BertscoreLayer = None,
+    bertscore_idf: metric_options.BertscoreIdf = False,
+    bertscore_prefix_space: metric_options.BertscorePrefixSpace = False,
     hyp_column: Annotated[
         str | None, Option(help="The outputs' column, if HYP is a table.  [default: text]")
     ] = None,
-    ref_column: Annotated[
-        list[str] | None, Option(help="A column of references, if --ref is a table. Repeatable.")
-    ] = None,
-    group_by: Annotated[
-        str | None, Option(help="Rows of --ref that agree in this column are one segment.")
-    ] = None,
-    ref_lists: Annotated[
-        Literal["references", "sentences"] | None, Option(help="What a JSON list in --ref holds.")
-    ] = None,
+    ref_column: metric_options.RefColumns = None,
+    group_by: metric_options.GroupBy = None,
+    ref_lists: metric_options.RefLists = None,
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Score outputs against references, with intervals and paired tests."""
@@ -84,15 +56,7 @@ def evaluate(
         test=test,
         resamples=resamples,
         seed=seed,
-        lowercase=lowercase,
-        language=language,
-        tokenizer=tokenizer,
-        rouge_stem=rouge_stem,
-        rouge_references=rouge_references,
-        rouge_sentences=rouge_sentences,
-        bertscore_model=bertscore_model,
-        bertscore_layer=bertscore_layer,
-        bertscore_idf=bertscore_idf,
+        **metric_options.among(locals()),
     )
     with open_output(None) as out:
         text = json.dumps(results, indent=2) if as_json else format_results(results, hypotheses)

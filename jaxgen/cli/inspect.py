@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from jaxgen.cli import options
+
+
+def inspect(
+    runs: options.Runs,
+    text: Annotated[str, Argument(metavar="TEXT", help="The source to decode.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="PAGE.html", help="Where to write.")],
+    ref: Annotated[
+        str | None, Option(metavar="TEXT", help="Show where this output fell off the beam.")
+    ] = None,
+    decoder: Annotated[
+        Literal["beam", "greedy"], Option(help="The search. Change its settings with -s.")
+    ] = "beam",
+    overrides: options.Overrides = None,
+    checkpoint: options.Checkpoint = "best",
+) -> None:
+    """Write a page that steps through one sentence's search tree."""
+    from jaxgen.runs.decoders import make_decoder
+    from jaxgen.runs.loading import load
+    from jaxgen.settings import parse_overrides
+    from jaxgen.studies import inspection
+
+    settings = parse_overrides(overrides or [])
+    generator = load(*runs, checkpoint=checkpoint)
+    search = make_decoder(decoder, settings, generator)
+    inspection.inspect(generator, text, search, out=output, ref=ref)
