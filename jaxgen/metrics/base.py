@@ -14,6 +14,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxgen.errors import InputError, unknown_name
+from jaxgen.metrics.words import words
 
 References = Sequence[Sequence[str]]
 """`references[i]` holds the references of segment i. Their number may vary."""
@@ -36,6 +37,7 @@ class Options:
     bertscore_model: str | None = None
     bertscore_layer: int | None = None
     bertscore_idf: bool = False
+    bertscore_prefix_space: bool = False
 
     def __post_init__(self) -> None:
         if self.rouge_references not in ("mean", "best"):
@@ -53,14 +55,14 @@ class Prepared(NamedTuple):
     """A metric's work on one test set."""
 
     signature: str
-    count: Callable[[Sequence[int], Sequence[str]], ArrayLike]
+    measure: Callable[[Sequence[int], Sequence[str]], ArrayLike]
     """From segment numbers and a hypothesis for each, to one row of statistics for each."""
 
 
 class Metric(ABC):
     higher_is_better = True
     decimals = 2
-    max_characters = 1_000_000
+    max_words = 1_000_000
     """The longest segment accepted. Lower where the cost grows faster than the length."""
 
     def __init__(self, name: str, options: Options) -> None:
@@ -95,7 +97,7 @@ class Scorer:
         self.metric = metric
         self.references = [_present(texts, i) for i, texts in enumerate(references)]
         self._check_lengths("reference", [max(texts, key=len) for texts in self.references])
-        self.signature, self._count = metric.prepare(self.references)
+        self.signature, self._measure = metric.prepare(self.references)
         self._seen: dict[tuple[int, str], np.ndarray] = {}
 
     def statistics(self, hypotheses: Sequence[str]) -> Statistics:
@@ -109,7 +111,7 @@ class Scorer:
         self._check_lengths("hypothesis", hypotheses)
         new = [pair for pair in enumerate(hypotheses) if pair not in self._seen]
         if new:
-            rows = np.asarray(self._count(*zip(*new, strict=True)), np.float64)
+            rows = np.asarray(self._measure(*zip(*new, strict=True)), np.float64)
             self._seen.update(zip(new, rows, strict=True))
         return np.array([self._seen[pair] for pair in enumerate(hypotheses)])
 
@@ -117,12 +119,12 @@ class Scorer:
         return float(self.metric.score(self.statistics(hypotheses).sum(0)))
 
     def _check_lengths(self, kind: str, texts: Sequence[str]) -> None:
+        limit = self.metric.max_words
         for number, text in enumerate(texts, 1):
-            if len(text) > self.metric.max_characters:
+            if len(text) > limit and (length := max(len(text.split()), len(words(text)))) > limit:
                 raise InputError(
-                    f"Segment {number} has a {kind} of {len(text):,} characters, and "
-                    f"{self.metric.name} takes {self.metric.max_characters:,} at most. "
-                    "Split it into shorter segments."
+                    f"Segment {number} has a {kind} of {length:,} words, and {self.metric.name} "
+                    f"takes {limit:,} at most. Split it into shorter segments."
                 )
 
 
@@ -146,7 +148,7 @@ def signature(references: References, **fields: object) -> str:
     return "|".join(f"{key}:{value}" for key, value in fields.items())
 
 
-def ratio(numerator: ArrayLike, denominator: ArrayLike) -> np.ndarray:
+def ratio(numerator: np.ndarray | float, denominator: np.ndarray | float) -> np.ndarray:
     """Division that gives 0 where the denominator is 0."""
     return np.divide(numerator, np.where(np.equal(denominator, 0), np.inf, denominator))
 

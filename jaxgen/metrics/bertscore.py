@@ -61,19 +61,23 @@ class BertScore(MeanF1):
         return Bert.load(self.model, layer)
 
     def prepare(self, references: References) -> Prepared:
+        matcher = _Matcher(self, references)
         described = signature(
             references,
             model=self.model.name,
             layer=len(self.encoder.layers),
             idf="yes" if self.options.bertscore_idf else "no",
+            prefix="space" if matcher.prefix else "no",
             case="lc" if self.options.lowercase else "mixed",
         )
-        return Prepared(described, _Matcher(self, references).count)
+        return Prepared(described, matcher.measure)
 
 
 class _Matcher:
     def __init__(self, metric: BertScore, references: References) -> None:
         self.encoder, self.lowercase = metric.encoder, metric.options.lowercase
+        is_roberta = metric.model.config()["model_type"] == "roberta"
+        self.prefix = " " if is_roberta and metric.options.bertscore_prefix_space else ""
         self.tokenizer = metric.model.tokenizer()
         self.tokenizer.enable_truncation(self.encoder.max_length)
         tokens = iter(self.tokenize(chain.from_iterable(references)))
@@ -91,16 +95,15 @@ class _Matcher:
         self.weights[list(self.empty)] = 0
 
     def tokenize(self, texts: Iterable[str]) -> list[Tokens]:
-        encodings = self.tokenizer.encode_batch(
-            [(text.lower() if self.lowercase else text).strip() for text in texts]
-        )
+        stripped = [(text.lower() if self.lowercase else text).strip() for text in texts]
+        encodings = self.tokenizer.encode_batch([text and self.prefix + text for text in stripped])
         if cut := sum(bool(encoding.overflowing) for encoding in encodings):
             log.warning(
                 f"BERTScore read only the first {self.encoder.max_length} tokens of {cut} texts."
             )
         return [tuple(encoding.ids) for encoding in encodings]
 
-    def count(self, segments: Sequence[int], hypotheses: Sequence[str]) -> list[list[float]]:
+    def measure(self, segments: Sequence[int], hypotheses: Sequence[str]) -> list[list[float]]:
         outputs = self.tokenize(hypotheses)
         statistics = []
         with progress_bar("BERTScore", len(outputs)) as advance:

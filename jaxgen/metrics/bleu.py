@@ -29,14 +29,14 @@ class Bleu(Metric):
         split = sacre.splitter(tokenizer, self.options.lowercase)
         targets = [list(map(split, texts)) for texts in references]
 
-        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
+        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
             outputs, choices = list(map(split, hypotheses)), [targets[i] for i in segments]
             closest = list(map(_closest_in_length, outputs, choices))
             matches = corpus_matches(outputs, choices, ORDER)
             return statistics(ngram_totals(outputs, ORDER), ngram_totals(closest, ORDER), matches)
 
         described = sacre.bleu(tokenizer, self.options.lowercase, self.smoothing)
-        return Prepared(sacre.signature(described, references), count)
+        return Prepared(sacre.signature(described, references), measure)
 
     def score(self, totals: Totals) -> Scores:
         return self._combine(totals, orders=ORDER)
@@ -75,8 +75,8 @@ class ClassroomBleu(Bleu):
     smoothing = "none"
 
     def prepare(self, references: References) -> Prepared:
-        signature, count = super().prepare(references)
-        return Prepared(signature.replace("|version", "|bp:linear|version"), count)
+        signature, measure = super().prepare(references)
+        return Prepared(signature.replace("|version", "|bp:linear|version"), measure)
 
     def brevity_penalty(self, output: Scores, reference: Scores) -> Scores:
         return np.where(output >= reference, 1, ratio(output, reference))

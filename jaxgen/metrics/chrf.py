@@ -31,7 +31,7 @@ class Chrf(Metric):
         lowercase = self.options.lowercase
         targets = [[characters(text, lowercase) for text in texts] for texts in references]
 
-        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
+        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
             """Each hypothesis meets each of its references, and keeps the best."""
             outputs, choices, bounds = [], [], [0]
             for segment, text in zip(segments, hypotheses, strict=True):
@@ -43,7 +43,7 @@ class Chrf(Metric):
             scores = self.score(rows)
             return rows[[start + scores[start:end].argmax() for start, end in pairwise(bounds)]]
 
-        return Prepared(sacre.signature(CHRF(lowercase=lowercase), references), count)
+        return Prepared(sacre.signature(CHRF(lowercase=lowercase), references), measure)
 
     def score(self, totals: Totals) -> Scores:
         output, reference, matches = np.split(totals, 3, axis=-1)
@@ -51,5 +51,4 @@ class Chrf(Metric):
         precision = ratio(ratio(matches, output).sum(-1), orders)
         recall = ratio(ratio(matches, reference).sum(-1), orders)
         weight = CHRF.BETA**2
-        # In sacreBLEU's order of operations, so that near-ties between references fall its way.
         return 100 * ratio((1 + weight) * precision * recall, weight * precision + recall)

@@ -23,7 +23,7 @@ class ErrorRate(Metric):
 class TranslationEditRate(ErrorRate):
     """sacreBLEU's TER (Snover et al. 2006), which ignores case."""
 
-    max_characters = 10_000
+    max_words = 500
 
     def prepare(self, references: References) -> Prepared:
         unspaced = sacre.unspaced_tokenizer(references)
@@ -34,24 +34,26 @@ class TranslationEditRate(ErrorRate):
             metric.tokenizer = lambda text: tercom(" ".join(text))  # type: ignore[assignment]
             metric.tokenizer_signature = "char"
 
-        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> list[tuple[float, float]]:
+        def measure(
+            segments: Sequence[int], hypotheses: Sequence[str]
+        ) -> list[tuple[float, float]]:
             scores = map(metric.sentence_score, hypotheses, [references[i] for i in segments])
             return [(score.num_edits, score.ref_length) for score in scores]
 
-        return Prepared(sacre.signature(metric, references), count)
+        return Prepared(sacre.signature(metric, references), measure)
 
 
 class WordErrorRate(ErrorRate):
     """Word insertions, deletions and substitutions over the length of the nearest reference."""
 
-    max_characters = 100_000
+    max_words = 100_000
 
     def prepare(self, references: References) -> Prepared:
         tokenizer = sacre.tokenizer_name(self.options, references, default="none")
         split = sacre.splitter(tokenizer, self.options.lowercase)
         targets = [[split(text) for text in texts] for texts in references]
 
-        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> list[tuple[int, int]]:
+        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> list[tuple[int, int]]:
             return [
                 min(self._errors_and_size(output, target) for target in targets[segment])
                 for segment, output in zip(segments, map(split, hypotheses), strict=True)
@@ -59,7 +61,7 @@ class WordErrorRate(ErrorRate):
 
         case = "lc" if self.options.lowercase else "mixed"
         described = sacre.bleu(tokenizer).tokenizer_signature
-        return Prepared(signature(references, case=case, tok=described), count)
+        return Prepared(signature(references, case=case, tok=described), measure)
 
     def _errors_and_size(self, output: list[str], target: list[str]) -> tuple[int, int]:
         return Levenshtein.distance(output, target), len(target)

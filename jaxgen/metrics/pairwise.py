@@ -12,6 +12,7 @@ from jaxgen.metrics.ngrams import Symbols, ngram_totals, numbered, pairwise_matc
 from jaxgen.metrics.registry import get
 
 UTILITIES = ("chrf", "bleu")
+_PAIRS_AT_ONCE = 2048  # So that the formula's temporaries stay in the processor's cache.
 
 
 def pairwise(
@@ -42,5 +43,9 @@ def pairwise(
 
     totals = ngram_totals(texts, orders)
     matches = np.moveaxis(pairwise_matches(texts, rows, columns, orders), 0, -1)
-    pairs = statistics(*np.broadcast_arrays(totals[rows, None], totals[columns], matches))
-    return metric.segment_scores(pairs)[candidate_rows[:, None], reference_columns]
+    counts = np.broadcast_arrays(totals[rows, None], totals[columns], matches)
+    scores = np.empty(matches.shape[:2])
+    step = max(1, _PAIRS_AT_ONCE // len(columns))
+    for block in (slice(start, start + step) for start in range(0, len(rows), step)):
+        scores[block] = metric.segment_scores(statistics(*(part[block] for part in counts)))
+    return scores[candidate_rows[:, None], reference_columns]

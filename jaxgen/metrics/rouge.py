@@ -7,14 +7,17 @@ from types import SimpleNamespace
 
 from rouge_score_rs import RougeScorer
 
-from jaxgen.metrics.base import MeanF1, Prepared, References, signature
+from jaxgen.metrics.base import MeanF1, Options, Prepared, References, signature
 from jaxgen.metrics.words import words
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…؟।])\s+|(?<=[。！？])")
 
 
 class Rouge(MeanF1):
-    max_characters = 100_000
+    def __init__(self, name: str, options: Options) -> None:
+        super().__init__(name, options)
+        # ROUGE-Lsum keeps a table of every word of one sentence against every word of another.
+        self.max_words = 10_000 if name == "rougeLsum" else 100_000
 
     def prepare(self, references: References) -> Prepared:
         options = self.options
@@ -23,7 +26,7 @@ class Rouge(MeanF1):
         scorer = RougeScorer([self.name], tokenizer=SimpleNamespace(tokenize=tokenize))
         targets = [[self._sentence_lines(text) for text in texts] for texts in references]
 
-        def count_one(segment: int, hypothesis: str) -> list[float]:
+        def measure_one(segment: int, hypothesis: str) -> list[float]:
             hypothesis = self._sentence_lines(hypothesis)
             scores = [scorer.score(target, hypothesis)[self.name] for target in targets[segment]]
             if options.rouge_references == "best":
@@ -33,13 +36,13 @@ class Rouge(MeanF1):
             )
             return [f1, precision, recall, 1]
 
-        def count(segments: Sequence[int], hypotheses: Sequence[str]) -> list[list[float]]:
-            return list(map(count_one, segments, hypotheses))
+        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> list[list[float]]:
+            return list(map(measure_one, segments, hypotheses))
 
         fields = {"refs": options.rouge_references, "stem": "porter" if stem else "no"}
         if self.name == "rougeLsum":
             fields["sentences"] = options.rouge_sentences
-        return Prepared(signature(references, case="lc", tok="words", **fields), count)
+        return Prepared(signature(references, case="lc", tok="words", **fields), measure)
 
     def _sentence_lines(self, text: str) -> str:
         """ROUGE-Lsum wants a sentence a line. A text that has line breaks is taken to be so."""

@@ -114,7 +114,9 @@ def _plain_name(name: str) -> str:
 
 @functools.partial(jax.jit, static_argnames="epsilon")
 def _normalize(norm: Affine, states: Float[Array, "*tokens width"], epsilon: float) -> Array:
-    return jax.nn.standardize(states, epsilon=epsilon, algorithm="stable") * norm.weight + norm.bias
+    centred = states - states.mean(-1, keepdims=True)
+    variance = (centred**2).mean(-1, keepdims=True)
+    return centred * jax.lax.rsqrt(variance + epsilon) * norm.weight + norm.bias
 
 
 @functools.partial(jax.jit, static_argnames=("heads", "epsilon"))

@@ -63,11 +63,11 @@ def test_references_are_prepared_once_and_a_seen_hypothesis_is_not_counted_again
         def prepare(self, references):
             calls.append("prepare")
 
-            def count(segments, hypotheses):
+            def measure(segments, hypotheses):
                 calls.extend(zip(segments, hypotheses, strict=True))
                 return [[len(text)] for text in hypotheses]
 
-            return "length", count
+            return "length", measure
 
         def score(self, totals):
             return totals[..., 0]
@@ -91,7 +91,11 @@ def test_a_flat_list_of_references_gives_one_to_each_segment():
         (("blue", ["a"], [["a"]]), {}, "Did you mean 'bleu'"),
         (("bleu", ["a"], [["a"]]), {"lower_case": True}, "Did you mean 'lowercase'"),
         (("rouge1", ["a"], [["a"]]), {"rouge_references": "max"}, "mean, best"),
-        (("ter", ["a", "a " * 9000], [["a"], ["a"]]), {}, "Segment 2 has a hypothesis of 18,000"),
+        (
+            ("ter", ["a", "a " * 9000], [["a"], ["a"]]),
+            {},
+            "Segment 2 has a hypothesis of 9,000 words",
+        ),
     ],
 )
 def test_bad_input_is_named(arguments, options, message):

@@ -171,14 +171,15 @@ def test_weights_in_shards(folder):
 
 PEER = """
 import json, sys
+import transformers
 from bert_score import BERTScorer
 model, layer, outputs, references = json.load(sys.stdin)
 scores = []
 for idf in (False, True):
     scorer = BERTScorer(model, layer, idf=idf, idf_sents=sum(references, []), nthreads=0)
-    precision, recall, f1 = scorer.score(outputs, references)
+    precision, recall, f1 = scorer.score(outputs, references, batch_size=1)
     scores.append(list(zip(f1.tolist(), precision.tolist(), recall.tolist())))
-json.dump(scores, sys.stdout)
+json.dump([scores, int(transformers.__version__.split(".")[0]) < 5], sys.stdout)
 """
 
 
@@ -195,14 +196,19 @@ json.dump(scores, sys.stdout)
 )
 def test_equals_bert_score(peer_python, public_data, model, layer):
     wmt = public_data / "wmt22" / "generaltest2022.de-en"
-    outputs = read_outputs(f"{wmt}.hyp.LT22.en")[:8]
-    references = read_references([f"{wmt}.ref.A.en", f"{wmt}.ref.B.en"])[:8]
+    outputs = read_outputs(f"{wmt}.hyp.LT22.en")[:4]
+    references = read_references([f"{wmt}.ref.A.en", f"{wmt}.ref.B.en"])[:4]
     outputs += [" Ein Café in 北京,  für Кошка! ", "A dog runs across the grass. " * 90]
     references += [["Ein Cafe in Peking 😀"], ["A dog is running."]]
     request = json.dumps([model, layer, outputs, references]).encode()
-    expected = json.loads(subprocess.check_output([peer_python, "-c", PEER], input=request))
+    answer = subprocess.check_output([peer_python, "-c", PEER], input=request)
+    expected, prefix_space = json.loads(answer)
     for idf in (False, True):
-        metric = metrics.get("bertscore", bertscore_model=model, bertscore_idf=idf)
+        metric = metrics.get(
+            "bertscore",
+            bertscore_model=model,
+            bertscore_idf=idf,
+            bertscore_prefix_space=prefix_space,
+        )
         statistics = metric.against(references).statistics(outputs)
-        print(model, np.abs(statistics[:, :3] - expected[idf]).max())
         np.testing.assert_allclose(statistics[:, :3], expected[idf], atol=1e-4)

@@ -27,7 +27,8 @@ def test_equals_sacrebleus_sentence_scores(name, candidates, others):
 
 
 @pytest.mark.parametrize("name", UTILITIES)
-def test_texts_with_hundreds_of_shared_ngrams(name):
+def test_hundreds_of_shared_ngrams_in_small_blocks(name, monkeypatch):
+    monkeypatch.setattr("jaxgen.metrics.pairwise._PAIRS_AT_ONCE", 6)
     choose = random.Random(0).choices
     texts = [" ".join(choose(["the", "dog", "and", "cat", "a"], k=150)) for _ in range(3)]
     np.testing.assert_allclose(pairwise(name, texts, texts), sentence_scores(name, texts, texts))
