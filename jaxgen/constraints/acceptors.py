@@ -68,9 +68,11 @@ def intersect(acceptors: Sequence[Acceptor], alphabet: str) -> Machine:
     """The texts that all accept, at the sum of their costs, each spread as early as it can go."""
     labels = _Labels(acceptors, alphabet)
     fst, *others = (labels.deterministic(acceptor) for acceptor in acceptors)
+    # Each required phrase doubles the states, so growth is checked before the next is added.
+    most = 4 * max(each.num_states for each in (fst, *others)) + limits.REGEX_STATES
     for other in others:
         fst = _compose(fst, other)
-        limits.check_size(fst.num_states, limits.STATES, "states")
+        limits.check_size(fst.num_states, most, "states")
         _minimise(fst)
 
     dead = fst.num_states

@@ -3,7 +3,7 @@
 from jaxgen.errors import InputError
 
 REGEX_STATES = 50_000
-"""In a regex with its repeats written out, and what making any automaton deterministic may add."""
+"""In a regex with its repeats written out, and what determinising or combining may add."""
 STATES = 1_000_000
 ARCS = 10_000_000
 STATES_TIMES_PIECES = 2**31
@@ -16,5 +16,5 @@ def check_size(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise InputError(
             f"The constraint needs more than {limit:,} {what}. "
-            "Use fewer phrases, shorter repeats or a shorter list."
+            "Use fewer phrases, shorter repeats, or a smaller list or transducer."
         )

@@ -84,7 +84,7 @@ def stack(automata: Sequence[TokenAutomaton], *, like: Tables | None = None) -> 
     numbers = np.split(np.argsort(order), np.cumsum([each.distances.size for each in automata]))
     full_count = sum(len(each.targets[0]) for each in automata)
     states, rows = _padded(distances.size + 1), _padded(full_count + 1)
-    listed = _LISTED if any(each.listed_tokens.size for each in automata) else 0
+    listed = _LISTED if any((each.targets[1] >= 0).any() for each in automata) else 0
     is_weighted = any(each.costs is not None for each in automata)
     if like is not None:
         states, listed = np.maximum((states, listed), np.shape(like.listed_tokens)).tolist()
@@ -104,12 +104,11 @@ def stack(automata: Sequence[TokenAutomaton], *, like: Tables | None = None) -> 
         full_rows[own[:-1][each.is_full]] = own_rows
         listing = own[:-1][~each.is_full]
         renumbered = np.r_[own, dead].astype(dtype)  # so that -1 becomes the dead end
-        for side, places in enumerate((own_rows, listing)):
-            if places.size:
-                targets[side][places] = renumbered[each.targets[side]]
-                if each.costs is not None:
-                    costs[side][places] = each.costs[side]
-        if listing.size:
+        for side, places in enumerate((own_rows, listing) if listed else (own_rows,)):
+            targets[side][places] = renumbered.take(each.targets[side])
+            if each.costs is not None:
+                costs[side][places] = each.costs[side]
+        if listed:
             listed_tokens[listing] = each.listed_tokens
 
     distances = np.pad(distances[order], (0, states - distances.size), constant_values=_NEVER)

@@ -30,7 +30,8 @@ class Graph:
     """
 
     def __init__(self, lines: Iterable[str], name: str, symbols: dict[str, str] | None) -> None:
-        self.name = name
+        lines = list(lines)
+        self._arguments = lines, name, symbols
         self.inputs, outputs = {_NOTHING: 0}, {_NOTHING: 0}
         states: dict[int, int] = {}
         arcs, finals = [], {}
@@ -62,6 +63,10 @@ class Graph:
         self.outputs = list(outputs)
         self.fst = make_fst(len(states), arcs, finals)
         kaldifst.arcsort(self.fst, sort_type="ilabel")
+
+    def __reduce__(self) -> tuple:
+        """OpenFst's objects cannot be pickled, and saved results are keyed by pickling."""
+        return Graph, self._arguments
 
     def lattice(self, symbols: Iterable[str]) -> kaldifst.StdVectorFst:
         """The paths that read these symbols. One that the graph lacks is read as `<unk>`."""

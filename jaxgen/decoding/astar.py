@@ -54,9 +54,9 @@ class AStar(SeededDecoder):
         heuristic: Tightens the bounds. If it ever promises too little, certificates are void.
     """
 
-    width: int = integer(default=8, high=MAX_ROWS)
+    width: int = integer(default=16, high=MAX_ROWS)
     frontier: int = integer(default=512, high=2**20)
-    budget: int = integer(default=20_000, high=2**30, static=False)
+    budget: int = integer(default=10_000, high=2**30, static=False)
     heuristic: Heuristic | None = static(default=None)
 
     def __post_init__(self) -> None:
@@ -70,7 +70,7 @@ class AStar(SeededDecoder):
         return self.width
 
     def run(self, batch: Batch) -> Hypotheses:
-        fewer = dataclasses.replace(batch, slots=self._slots_that_fit(batch))
+        fewer = dataclasses.replace(batch, slots=self._slots(batch))
         return drive(self, fewer, self.best_seed(batch))
 
     def start(self, task: Task) -> ExactSearch:
@@ -94,7 +94,7 @@ class AStar(SeededDecoder):
         ended = task.extend(expansion, jnp.arange(self.width), ends)
         best = search.best.best(1, task.hypotheses(ended))
 
-        nodes, children = self._branch(task, nodes, expansion)
+        nodes, children = self._branch(task, nodes, expansion, _quota(search.frontier))
         bounds = search.frontier.bounds.at[places].set(nodes.bounds)
         frontier = search.frontier._replace(
             bounds=jnp.where(bounds > best.scores[0], bounds, -jnp.inf),
@@ -124,12 +124,14 @@ class AStar(SeededDecoder):
         priority = jnp.where(crowded & waiting, depth_then_bound, frontier.bounds)
         return jax.lax.top_k(priority, self.width)[1]
 
-    def _branch(self, task: Task, nodes: Nodes, expansion: Expansion) -> tuple[Nodes, Nodes]:
+    def _branch(
+        self, task: Task, nodes: Nodes, expansion: Expansion, quota: Int[Array, ""]
+    ) -> tuple[Nodes, Nodes]:
         """The nodes, bounded by what they have left to offer, and their best new children."""
         eos_id = task.model.eos_id
         totals = _untaken(expansion.totals, nodes.taken, eos_id)
         values, rows, tokens = top_k(totals, _CHILDREN_PER_ROW * self.width)
-        real = values > -jnp.inf
+        real = (values > -jnp.inf) & (jnp.arange(values.size) < quota)
         children = task.extend(expansion, rows, tokens).only(real)
         bounds = jnp.minimum(self._bound(task, children), nodes.bounds[rows])
 
@@ -146,13 +148,20 @@ class AStar(SeededDecoder):
         rest = 0.0 if self.heuristic is None else self.heuristic(task, prefixes)
         return task.bound(prefixes.only(rest > -jnp.inf), rest)
 
-    def _slots_that_fit(self, batch: Batch) -> int:
+    def _slots(self, batch: Batch) -> int:
         assert self.max_length is not None
         model = sized(batch.model, self.max_length)
         _, state = jax.eval_shape(lambda: model.init(take(batch.sources, 0)))
         state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
         fit = _FRONTIER_BYTES // (self.frontier * (state_bytes + 4 * self.max_length))
-        return max(1, min(fit, batch.slots or batch.limits.size))
+        # The last hard example keeps every slot running, so fewer slots waste less.
+        wanted = batch.limits.size if batch.slots is None else batch.slots // 4
+        return max(1, min(fit, wanted))
+
+
+def _quota(frontier: Nodes) -> Int[Array, ""]:
+    """How many children a step may add: a share of the room left, so a deep dive never fills it."""
+    return jnp.maximum((frontier.bounds == -jnp.inf).sum() // 8, 1)
 
 
 def _untaken(

@@ -39,15 +39,21 @@ class SeededDecoder(RankingDecoder):
             "length_penalty": self.length_penalty,
             "terms": self.terms,
         }
-        seeds = self.seeds or (Beam(width=self.seed_width, **ranking), Greedy())
+        seeds = self.seeds or (Beam(width=self.seed_width, **ranking), _RankedGreedy(**ranking))
         found = [self.nested(seed).run(batch) for seed in seeds]
+        calls = sum(each.model_calls for each in found if each.model_calls is not None)
         outputs = jax.tree.map(
             lambda *leaves: jnp.concatenate(leaves, axis=1),
             *(Hypotheses(*each[:5]) for each in found),
         )
+        if not self.seeds:  # The default ones have scored by this objective already.
+            return jax.vmap(lambda one: one.best(1))(outputs)._replace(model_calls=calls)
         best = drive(self.nested(_Rescoring(**ranking)), batch, outputs)
-        calls = (each.model_calls for each in found if each.model_calls is not None)
-        return best._replace(model_calls=sum(calls, best.model_calls))
+        return best._replace(model_calls=best.model_calls + calls)
+
+
+class _RankedGreedy(Greedy, RankingDecoder):
+    """Greedy search, whose output is scored by an objective."""
 
 
 class _Rescoring(RankingDecoder):

@@ -37,7 +37,7 @@ def best_extensions(
     beats = (values > values[:, None]) | ((values == values[:, None]) & is_earlier)
     rivals_ahead = (beats & (levels >= levels[:, None])).sum(axis=1)
     rivals_ahead = jnp.where(values > -jnp.inf, rivals_ahead, values.size)
-    order = jnp.lexsort((-levels, rivals_ahead))[:k]
+    order = jnp.lexsort((-values, rivals_ahead))[:k]
     return values[order], rows[order], tokens[order]
 
 

@@ -57,7 +57,10 @@ def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
         if text := getattr(settings, key):
             yield makers[key](text, "|")
     if settings.allowed:
-        yield OneOf(read_lines(settings.allowed, encoding))
+        texts = list(read_lines(settings.allowed, encoding))
+        if not any(map(str.strip, texts)):
+            raise InputError(f"{settings.allowed} is empty. Write one allowed output a line.")
+        yield OneOf(texts)
     for key, make in makers.items():
         if path := getattr(settings, f"{key}_per_line"):
             yield PerLine(_read_each(path, encoding, make), name=str(path))

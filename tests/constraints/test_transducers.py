@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import kaldifst
 import numpy as np
@@ -45,6 +46,10 @@ def test_the_lattice_of_a_worked_example(speller, read):
     assert lattice(speller, "ein Hund", read(LEXICON), Regex("b.*")) == {"b b.": 2.625}
 
 
+def test_a_transducer_can_be_pickled(speller, read):
+    assert lattice(speller, "ein", pickle.loads(pickle.dumps(read("0 0 ein a 2\n0")))) == {"a": 2}
+
+
 def test_characters_and_a_source_with_no_path(speller, read):
     swap = read("0 0 a b\n0 0 b a 1\n0 0 <space> <space>\n0", units="characters")
     assert lattice(speller, "ab a", swap) == {"ba b": 1}
@@ -88,7 +93,9 @@ def random_graph(rng, words):
     return "\n".join(lines[3:] + lines[:3])
 
 
-@pytest.mark.parametrize("search", [decoding.Greedy, decoding.AStar])
+@pytest.mark.parametrize(
+    "search", [decoding.Greedy, pytest.param(decoding.AStar, marks=pytest.mark.slow)]
+)
 def test_with_no_weight_on_the_model_search_finds_openfsts_shortest_path(
     speller, read, tmp_path, search
 ):

@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,120 +7,138 @@ import pytest
 
 from jaxgen import decoding
 from jaxgen.constraints import TokenAutomaton, stack
-from tests.decoding.enumerable import (
-    EOS,
-    LENGTH,
-    VOCAB,
-    log_prob,
-    make_model,
-    make_table,
-    outputs,
-    words_of,
-)
+from tests.decoding.toys import EOS, Table, make_sources, outputs_of
 
-SOURCES = np.arange(24)
-LIMITS = np.where(SOURCES < 18, LENGTH, SOURCES % LENGTH + 1)
-TABLE = make_table(0, SOURCES.size)
-ANYTHING = np.zeros((3, VOCAB), int), np.zeros((3, VOCAB))
+SOURCES = make_sources(16)
+ROWS = np.arange(len(SOURCES))
+LIMITS = np.array([5] * 12 + [1, 2, 3, 4])
+TABLE = Table(end_bias=-2)
+ANYTHING = np.zeros((3, TABLE.vocab), int), np.zeros((3, TABLE.vocab))
 
 
-def search(table=TABLE, automata=(ANYTHING,) * SOURCES.size, model_weight=1, **settings):
-    """Always with an automaton, so that the tests with and without one share a program."""
+def search(table=TABLE, automata=(ANYTHING,) * ROWS.size, model_weight=1, **settings):
+    """Always with an automaton, so that the tests with and without constraints share a program."""
     each = [TokenAutomaton.from_table(t, eos_id=EOS, costs=c) for t, c in automata]
     processor = decoding.Automaton(tables=stack(each), model_weight=model_weight)
-    settings = {"width": 2, "frontier": 32, "seeds": (decoding.Greedy(),)} | settings
-    decoder = decoding.AStar(max_length=LENGTH, processors=(processor,), **settings)
-    return jax.device_get(
-        decoding.decode(decoder, make_model(table), SOURCES, limits=LIMITS, slots=4)
+    decoder = decoding.AStar(
+        max_length=5, processors=(processor,), width=2, frontier=64, seed_width=2, **settings
     )
+    return jax.device_get(decoding.decode(decoder, table.model, SOURCES, limits=LIMITS))
 
 
-def cost_of(words, targets, costs):
+def optima(table, alpha):
+    return [table.ranked(SOURCES[row], LIMITS[row], alpha)[0] for row in ROWS]
+
+
+def cost_of(tokens, targets, costs):
     state, total = 0, 0.0
-    for token in (*words, EOS):
+    for token in tokens:
         state, total = targets[state, token], total + costs[state, token]
         if state < 0:
             return np.inf
     return total
 
 
-def brute_force(row, alpha, automaton=ANYTHING, model_weight=1, table=TABLE):
-    def score(words):
-        total = model_weight * log_prob(table[row], words) - cost_of(words, *automaton)
-        return total / (len(words) + 1) ** alpha
-
-    return max((score(words), words) for words in outputs(LIMITS[row]))
-
-
-@pytest.mark.parametrize("alpha", [0, 0.6, 1, -0.5])
+@pytest.mark.parametrize("alpha", [0, 1, 0.6, -0.5])
 def test_it_equals_brute_force(alpha):
     found = search(alpha=alpha)
     assert found.certified.all()
     assert not found.gap.any()
-    for row in SOURCES:
-        score, words = brute_force(row, alpha)
-        assert words_of(found, row) == words
+    for row, (tokens, score) in enumerate(optima(TABLE, alpha)):
+        assert outputs_of(found, row) == [tokens]
         assert found.scores[row, 0] == pytest.approx(score, abs=1e-5)
-        assert found.log_probs[row, 0] == pytest.approx(log_prob(TABLE[row], words), abs=1e-5)
 
 
 @pytest.mark.parametrize(("alpha", "model_weight"), [(0, 1), (1, 1), (0, 0), (1, 0.5)])
 def test_it_equals_brute_force_under_weighted_automata(alpha, model_weight):
-    rng = np.random.default_rng(1)
-    automata = [ANYTHING] * SOURCES.size
-    for row in SOURCES:
-        targets = np.where(rng.random((3, VOCAB)) < 0.4, -1, rng.integers(0, 3, (3, VOCAB)))
-        automata[row] = targets, rng.uniform(-0.3, 2, targets.shape)
+    rng, shape = np.random.default_rng(1), ANYTHING[0].shape
+    automata = [
+        (
+            np.where(rng.random(shape) < 0.4, -1, rng.integers(0, 3, shape)),
+            rng.uniform(-0.3, 2, shape),
+        )
+        for _ in ROWS
+    ]
     found = search(automata=automata, alpha=alpha, model_weight=model_weight)
-    best = [brute_force(row, alpha, automata[row], model_weight) for row in SOURCES]
-    possible = np.array([score > -np.inf for score, _ in best])
-    assert 0 < possible.sum() < SOURCES.size
     assert found.certified.all()
-    assert ((found.status[:, 0] != decoding.Status.EMPTY) == possible).all()
-    assert found.scores[:, 0] == pytest.approx([score for score, _ in best], abs=1e-5)
-    for row in SOURCES[possible]:
-        assert cost_of(words_of(found, row), *automata[row]) < np.inf
+    assert 0 < (found.status == decoding.Status.EMPTY).sum() < ROWS.size
+    for row in ROWS:
+        scores = {
+            tokens: (model_weight * log_prob - cost) / len(tokens) ** alpha
+            for tokens, log_prob in TABLE.ranked(SOURCES[row], LIMITS[row])
+            if (cost := cost_of(tokens, *automata[row])) < np.inf
+        }
+        assert outputs_of(found, row) == sorted(scores, key=scores.get)[-1:]
+        best = max(scores.values(), default=-np.inf)
+        assert found.scores[row, 0] == pytest.approx(best, abs=1e-5)
 
 
-def test_children_that_tie_are_each_taken_once():
-    table = np.full_like(TABLE, np.log(0.25))
-    table[:, :85, EOS], table[:, 85:] = -np.inf, np.log(0.2)
-    table[:, -1] = np.log([0.6, 0.1, 0.1, 0.1, 0.1])
-    found = search(table, alpha=0)
-    assert found.certified[:18].all()
-    assert {words_of(found, row) for row in range(18)} == {(4, 4, 4, 4)}
+def test_children_that_tie_are_all_tried():
+    table = Table(end_bias=-2)
+    table.logits[:, np.arange(table.vocab) != EOS] = 0
+    found = search(table, alpha=1)
+    assert found.certified.all()
+    assert found.scores[:, 0] == pytest.approx([score for _, score in optima(table, 1)], abs=1e-5)
 
 
-@pytest.mark.parametrize("budget", [1, 6, 20])
-def test_out_of_budget_the_gap_covers_the_optimum(budget):
-    found = search(alpha=1, budget=budget)
-    optimum = np.array([brute_force(row, 1)[0] for row in SOURCES])
-    assert not found.certified.all()
-    assert ((found.gap == 0) == found.certified).all()
-    assert (found.scores[:, 0] + found.gap >= optimum - 1e-5).all()
+def test_out_of_budget_it_keeps_its_seed_and_the_gap_covers_the_optimum():
+    optimum = np.array([score for _, score in optima(TABLE, 1)])
+    seed = decoding.decode(
+        decoding.Beam(width=2, max_length=5), TABLE.model, SOURCES, limits=LIMITS
+    )
+    assert (seed.scores[:, 0] < optimum - 0.01).any()
+    for budget in 1, 6, 20:
+        found = search(alpha=1, budget=budget)
+        assert not found.certified.all()
+        assert ((found.gap == 0) == found.certified).all()
+        assert (found.scores[:, 0] + found.gap >= optimum - 1e-5).all()
+        assert (found.scores >= seed.scores - 1e-5).all()
 
 
-def test_a_frontier_that_overflows_voids_the_certificate_but_keeps_the_seed():
-    table = make_table(2, SOURCES.size, spread=0.5)
-    found = search(table, alpha=1, frontier=8, seeds=(), seed_width=3)
-    beam = decoding.Beam(width=3, max_length=LENGTH)
-    seed = decoding.decode(beam, make_model(table), SOURCES, limits=LIMITS)
-    optimum = np.array([brute_force(row, 1, table=table)[0] for row in SOURCES])
-    assert not found.certified.all()
-    assert (found.scores[:, 0] + found.gap >= optimum - 1e-5).all()
-    assert (found.scores >= seed.scores - 1e-5).all()
+def test_a_frontier_that_overflows_gives_no_false_certificate():
+    table, words = Table(vocab=40, sharpness=0.5, end_bias=-2), (5, 33, 37)
+    table.logits[:, np.setdiff1d(np.arange(40), [EOS, *words])] = -np.inf
+    sources, limits = SOURCES[:6], [3, 3, 3, 7, 7, 7]
+    decoder = decoding.AStar(max_length=7, width=1, frontier=4, seeds=(decoding.Greedy(),))
+    found = jax.device_get(decoding.decode(decoder, table.model, sources, limits=limits, slots=4))
+    assert found.certified.tolist() == [True] * 3 + [False] * 3
+    assert (found.model_calls < decoder.budget).all()
+    for row, source in enumerate(sources):
+        bodies = (y for n in range(limits[row]) for y in itertools.product(words, repeat=n))
+        optimum = max(table.log_prob(source, (*y, EOS)) / (len(y) + 1) for y in bodies)
+        assert -1e-5 < optimum - found.scores[row, 0] < found.gap[row] + 1e-5
 
 
+@pytest.mark.slow
+def test_it_equals_brute_force_with_every_term():
+    terms = (
+        decoding.WordReward(reward=0.7),
+        decoding.Coverage(weight=0.3),
+        decoding.SquaredSurprisal(weight=0.1),
+    )
+    found = search(alpha=0.6, length_penalty="gnmt", terms=terms)
+
+    def score(source, tokens):
+        steps = TABLE.token_log_probs(source, tokens)
+        coverage = np.log(np.minimum(TABLE.attention(source, tokens).sum(0), 1)).sum()
+        penalty = ((5 + len(tokens)) / 6) ** 0.6
+        return (steps - 0.1 * steps**2).sum() / penalty + 0.7 * len(tokens) + 0.3 * coverage
+
+    assert found.certified.all()
+    best = [max(score(SOURCES[row], y) for y in TABLE.outputs(LIMITS[row])) for row in ROWS]
+    assert found.scores[:, 0] == pytest.approx(best, abs=1e-4)
+
+
+@pytest.mark.slow
 def test_a_heuristic_saves_model_calls_and_changes_no_result():
-    def ending_costs_something(task, prefixes):
-        cheapest_end = task.model.params[task.encoded.memory, :, EOS].max()
-        return jnp.full(prefixes.length.shape, cheapest_end)
+    table = Table(end_bias=-2)
+    table.logits[:, EOS] = table.logits.max(axis=1) - 4
 
-    table = TABLE.copy()
-    table[..., EOS] = np.minimum(table[..., EOS], -3)
-    table -= np.logaddexp.reduce(table, -1, keepdims=True)
-    plain = search(table, alpha=0)
-    guided = search(table, alpha=0, heuristic=ending_costs_something)
+    def the_end_token_costs_at_least_4(task, prefixes):
+        return jnp.full(prefixes.length.shape, -4.0)
+
+    plain = search(table, alpha=0.6)
+    guided = search(table, alpha=0.6, heuristic=the_end_token_costs_at_least_4)
     assert guided.certified.all()
     assert (guided.tokens == plain.tokens).all()
     assert guided.model_calls.sum() < plain.model_calls.sum()

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from jaxgen import decoding
+from jaxgen.constraints import TokenAutomaton, stack
 from jaxgen.decoding import Status
 from jaxgen.decoding.part import integer
 from tests.decoding import toys
@@ -27,6 +28,8 @@ DECODERS = {
     "stochastic-beam": decoding.StochasticBeam(width=3),
     "diverse-beam": decoding.DiverseBeam(width=4, groups=2, n_best=4),
     "mbr": decoding.MBR(sampler=decoding.Sample(samples=4), n_best=2),
+    "astar": decoding.AStar(width=2, frontier=32, budget=200, seed_width=2),
+    "hill-climb": decoding.HillClimb(candidates=2, seed_width=2),
 }
 
 MODELS = {
@@ -40,6 +43,8 @@ def has_no_repeated_bigram(tokens):
     return len(set(itertools.pairwise(tokens))) == len(tokens) - 1
 
 
+HOLDS_A_4 = TokenAutomaton.from_table([[0, 0, -1, 0, 1], [1] * 5], eos_id=EOS)
+
 # Each processor, and what must be true of every output under it.
 PROCESSORS = {
     "banned": (decoding.BannedTokens([0, 4]), lambda tokens: not {0, 4} & set(tokens)),
@@ -48,6 +53,10 @@ PROCESSORS = {
     "prefix": (decoding.ForcedPrefix([4, 3]), lambda tokens: tokens[:2] == (4, 3)),
     "repetition": (decoding.RepetitionPenalty(penalty=1.5), len),
     "fusion": (decoding.ShallowFusion(model=Table(9).model, weight=0.5), len),
+    "automaton": (
+        decoding.Automaton(tables=stack([HOLDS_A_4]), share_beam=True),
+        lambda tokens: 4 in tokens,
+    ),
 }
 
 MAX_LENGTH = 6

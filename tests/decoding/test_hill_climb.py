@@ -1,51 +1,51 @@
 import jax
-import numpy as np
 import pytest
 
 from jaxgen import decoding
-from tests.decoding.enumerable import LENGTH, VOCAB, log_prob, make_model, make_table, words_of
+from tests.decoding.toys import EOS, Table, make_sources, outputs_of
 
-SOURCES = np.arange(150)
-TABLE = make_table(3, SOURCES.size)
+LENGTH = 6
+SOURCES = make_sources(40)
+TABLE = Table(end_bias=-1)
+WORDS = [token for token in range(TABLE.vocab) if token != EOS]
 
 
-def neighbours(words):
-    for place in range(len(words) + 1):
-        before, after = words[:place], words[place:]
-        for word in range(1, VOCAB):
+def neighbours(tokens):
+    for place in range(len(tokens)):
+        before, after = tokens[:place], tokens[place:]
+        for word in WORDS:
             yield "insert", (*before, word, *after)
-            if after:
+            if len(after) > 1:
                 yield "substitute", (*before, word, *after[1:])
-        if after:
-            yield "delete", before + after[1:]
         if len(after) > 1:
+            yield "delete", before + after[1:]
+        if len(after) > 2:
             yield "swap", (*before, after[1], after[0], *after[2:])
 
 
-def climb(row, words, alpha, moves, kinds):
-    def score(words):
-        return log_prob(TABLE[row], words) / (len(words) + 1) ** alpha
+def climb(source, tokens, alpha, moves, kinds):
+    def score(tokens):
+        return TABLE.log_prob(source, tokens) / len(tokens) ** alpha
 
     for _ in range(moves):
-        best, kind, other = max((score(w), k, w) for k, w in neighbours(words) if len(w) < LENGTH)
-        if best > score(words):
-            words = other
-            kinds.add(kind)
-    return words, score(words)
+        best, kind, other = max((score(y), k, y) for k, y in neighbours(tokens) if len(y) <= LENGTH)
+        if best <= score(tokens):
+            break
+        tokens = other
+        kinds.add(kind)
+    return tokens, score(tokens)
 
 
 def test_it_makes_the_same_moves_as_a_plain_python_climb():
-    model, kinds = make_model(TABLE), set()
-    # A poor start, from a decoder that ranks by something else.
-    seed = decoding.Greedy(max_length=LENGTH, processors=(decoding.BannedTokens([1, 2]),))
-    starts = jax.device_get(decoding.decode(seed, model, SOURCES))
+    poor_start = decoding.Greedy(max_length=LENGTH, processors=(decoding.BannedTokens([0, 1]),))
+    starts, kinds = jax.device_get(decoding.decode(poor_start, TABLE.model, SOURCES)), set()
     for alpha, moves in (0, 1), (1, 1), (0, 9), (1, 9):
         decoder = decoding.HillClimb(
-            max_length=LENGTH, candidates=VOCAB, seeds=(seed,), alpha=alpha, moves=moves
+            max_length=LENGTH, candidates=TABLE.vocab, seeds=(poor_start,), alpha=alpha, moves=moves
         )
-        found = jax.device_get(decoding.decode(decoder, model, SOURCES, slots=8))
-        for row in SOURCES:
-            words, score = climb(row, words_of(starts, row), alpha, moves, kinds)
-            assert words_of(found, row) == words
+        found = jax.device_get(decoding.decode(decoder, TABLE.model, SOURCES))
+        for row, source in enumerate(SOURCES):
+            tokens, score = climb(source, *outputs_of(starts, row), alpha, moves, kinds)
+            assert outputs_of(found, row) == [tokens]
             assert found.scores[row, 0] == pytest.approx(score, abs=1e-5)
     assert kinds == {"substitute", "insert", "delete", "swap"}
