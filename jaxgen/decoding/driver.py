@@ -128,14 +128,13 @@ class _Driver:
     def _encode(self, row: Int[Array, ""]) -> Encoded:
         batch = self.batch
         source, id_, limit, given = take((batch.sources, batch.ids, batch.limits, self.given), row)
-        key = None if batch.key is None else jax.random.fold_in(batch.key, id_)
-        example = Example(source, row, id_, limit, key, self.max_length, self.size)
+        example = Example(source, row, id_, limit, self.max_length, self.size)
         return Encoded.of(self.model, self.decoder.processors, example, given)
 
     def _on_task(self, method: Callable) -> Callable:
         """A decoder's method, taking only what differs between examples in place of the task."""
         shared = self.model, self.decoder.processors, self.decoder.objective, self.max_length
-        return lambda encoded, *search: method(Task(*shared, encoded), *search)
+        return lambda encoded, *search: method(Task(*shared, self.batch.key, encoded), *search)
 
     def _no_results(self, slots: _Slots) -> Any:
         return _zeros(self.finish.eval_shape(*take((slots.encoded, slots.search), 0)), self.size)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxgen.decoding.arrays import take
 from jaxgen.decoding.part import Part
@@ -20,7 +20,6 @@ class Example(NamedTuple):
     row: Int[Array, ""]
     id: Int[Array, ""]
     limit: Int[Array, ""]
-    key: PRNGKeyArray | None
     max_length: int
     batch_size: int
 

@@ -74,7 +74,7 @@ class Encoded(NamedTuple):
     processor_memories: tuple
     processor_states: tuple
     limit: Int[Array, ""]
-    key: PRNGKeyArray | None
+    id: Int[Array, ""]
     given: Any
 
     @classmethod
@@ -84,7 +84,7 @@ class Encoded(NamedTuple):
         started = [processor.start(example) for processor in processors]
         memories, states = (tuple(pair[side] for pair in started) for side in (0, 1))
         memory, state = model.init(example.source)
-        return cls(memory, state, memories, states, example.limit, example.key, given)
+        return cls(memory, state, memories, states, example.limit, example.id, given)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,6 +93,7 @@ class Task:
     processors: tuple[Processor, ...]
     objective: Objective
     max_length: int
+    seed: PRNGKeyArray | None
     encoded: Encoded
 
     @property
@@ -107,9 +108,9 @@ class Task:
     @property
     def key(self) -> PRNGKeyArray:
         """A key that depends only on the caller's key and the example's id."""
-        if self.encoded.key is None:
+        if self.seed is None:
             raise ValueError("This decoder is random: pass key=jax.random.key(seed) to decode.")
-        return self.encoded.key
+        return jax.random.fold_in(self.seed, self.encoded.id)
 
     def root(self, rows: int = 1) -> Prefixes:
         """Copies of the empty prefix."""

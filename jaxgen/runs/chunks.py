@@ -1,7 +1,10 @@
 """Lines of any length, as a few fixed shapes for the compiled search, and back into order."""
 
+import math
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +13,7 @@ from jaxtyping import Int
 
 _SHORTEST = 32
 _QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end of a chunk
+_MOST_WORKERS = 4  # each holds a search in memory
 
 
 class Chunk(NamedTuple):
@@ -39,10 +43,14 @@ def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) 
     `rows` is how many rows of the model each line keeps busy.
     """
     results: list[Any] = [None] * len(lengths)
-    for chunk in plan(lengths, rows):
+
+    def run(chunk: Chunk) -> None:
         leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
         for row, place in enumerate(chunk.places):
             results[place] = structure.unflatten([leaf[row] for leaf in leaves])
+
+    with ThreadPoolExecutor(_workers()) as pool:
+        list(pool.map(run, plan(lengths, rows)))
     return results
 
 
@@ -52,10 +60,20 @@ def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
     for place in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
         by_length[max(_SHORTEST, 1 << (lengths[place] - 1).bit_length())].append(place)
     # Rows enough to keep the products efficient; positions few enough to keep memory small.
-    most_rows, most_positions = (320, 4096) if jax.default_backend() == "cpu" else (8192, 1 << 17)
+    on_cpu = jax.default_backend() == "cpu"
+    most_slots, most_rows, most_positions = (64, 160, 4096) if on_cpu else (4096, 8192, 1 << 17)
+    workers = _workers()
     for length, places in by_length.items():
-        most = max(1, min(most_rows // rows, most_positions // length))
+        most = max(1, min(most_slots, most_rows // rows, most_positions // length))
         slots = next((n for n in (1, most // 8) if len(places) <= 3 * n), most)
         size = slots * _QUEUE
-        for start in range(0, len(places), size):
-            yield Chunk(places[start : start + size], size, length, slots)
+        # Equal shares, as many for each worker, unless they would be too small to fill the slots.
+        count = workers * math.ceil(len(places) / (size * workers))
+        count = min(count, math.ceil(len(places) / (2 * slots)))
+        for start in range(count):
+            yield Chunk(places[start::count], size, length, slots)
+
+
+def _workers() -> int:
+    """A step's operations are too small for a CPU's cores to share, so each takes whole chunks."""
+    return min(os.cpu_count() or 1, _MOST_WORKERS) if jax.default_backend() == "cpu" else 1

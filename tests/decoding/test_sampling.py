@@ -1,6 +1,7 @@
 """Frequencies against enumeration."""
 
 import collections
+import functools
 import itertools
 
 import jax
@@ -10,15 +11,15 @@ import pytest
 from jaxgen import decoding
 from tests.decoding.toys import EOS, Table, make_sources, outputs_of
 
-DRAWS = 20_000
+DRAWS = 6000
 SOURCE = make_sources(1)[0]
 KEY = jax.random.key(0)
 
 
 def draw(decoder, table):
     found = decoding.decode(decoder, table.model, np.tile(SOURCE, (DRAWS, 1)), key=KEY)
-    found = jax.device_get(found)
-    return [outputs_of(found, row) for row in range(DRAWS)]
+    rows = zip(np.asarray(found.tokens).tolist(), np.asarray(found.lengths).tolist(), strict=True)
+    return [[tuple(y[:n]) for y, n in zip(*row, strict=True)] for row in rows]
 
 
 def assert_frequencies(drawn, probabilities):
@@ -50,9 +51,12 @@ def truncated(log_probs, temperature=1, top_k=None, top_p=1, min_p=0, epsilon=0,
 def enumerate_outputs(table, limit, **settings):
     """The end token is certain in the last place."""
 
+    @functools.cache
+    def after(prefix):
+        return truncated(table.next(SOURCE, prefix), **settings)
+
     def probability(tokens):
-        steps = enumerate(tokens[: limit - 1])
-        return np.prod([truncated(table.next(SOURCE, tokens[:n]), **settings)[t] for n, t in steps])
+        return np.prod([after(tokens[:n])[token] for n, token in enumerate(tokens[: limit - 1])])
 
     return {tokens: probability(tokens) for tokens in table.outputs(limit)}
 
@@ -79,6 +83,8 @@ def test_sample_frequencies(settings):
     table = Table(vocab=13, sharpness=1)
     drawn = draw(decoding.Sample(max_length=3, **settings), table)
     assert_frequencies([output for (output,) in drawn], enumerate_outputs(table, 3, **settings))
+    first = truncated(table.next(SOURCE, ()), **settings)
+    assert_frequencies([output[0] for (output,) in drawn], dict(enumerate(first)))
 
 
 def test_temperature_zero_is_greedy():

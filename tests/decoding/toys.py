@@ -56,9 +56,11 @@ class Table:
         scored = [(y, self.log_prob(source, y) / len(y) ** alpha) for y in self.outputs(limit)]
         return sorted(scored, key=lambda pair: -pair[1])
 
+    def first_node(self, source):
+        return int(np.dot(source[:SOURCE_LENGTH], [1, 37, 211])) % NODES
+
     def _node(self, source, prefix):
-        first = int(np.dot(source[:SOURCE_LENGTH], [1, 37, 211])) % NODES
-        return functools.reduce(_child, (BOS, *prefix), first)
+        return functools.reduce(_child, (BOS, *prefix), self.first_node(source))
 
 
 def _child(node, token):
