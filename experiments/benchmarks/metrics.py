@@ -9,7 +9,6 @@ bert-score.
 import json
 import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +17,7 @@ from statistics import median
 
 import sacrebleu
 
+from experiments.benchmarks.process import timed
 from jaxgen.data.lines import read_lines
 from jaxgen.metrics.pairwise import UTILITIES, pairwise
 
@@ -55,19 +55,12 @@ def peer(*arguments: object) -> list[object]:
 
 def race(title: str, ours: list[object], theirs: list[object], runs: int) -> list[str]:
     """Run the two commands in turn, print their median times, and return what they printed."""
-    seconds: tuple[list[float], ...] = ([], [])
-    outputs = []
-    for _ in range(runs):
-        for command, times in zip((ours, theirs), seconds, strict=True):
-            start = time.perf_counter()
-            done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-            times.append(time.perf_counter() - start)
-            if done.returncode:
-                sys.exit(done.stderr)
-            outputs.append(done.stdout)
-    our_time, their_time = map(median, seconds)
+    rounds = [(timed(*ours), timed(*theirs)) for _ in range(runs)]
+    our_time, their_time = (
+        median(run.seconds for run in side) for side in zip(*rounds, strict=True)
+    )
     print(f"{title}: {our_time:.2f} s against {their_time:.2f} s, {their_time / our_time:.1f}x")
-    return outputs[:2]
+    return [run.output for run in rounds[0]]
 
 
 def race_on_pairs(
@@ -78,8 +71,8 @@ def race_on_pairs(
         path.write_text("".join(json.dumps({"text": a, "reference": b}) + "\n" for a, b in pairs))
         command = [*EVALUATE, path, "--ref", path, "--ref-column", "reference", *options]
         ours, theirs = race(title, command, peer("-c", script, path, *arguments), runs=1)
-    print("  ours:", [entry["score"] for entry in json.loads(ours)[0].values()])
-    print("  peer:", theirs.strip())
+    print("  ours:", list(map(float, re.findall(r'"score": ([\d.]+)', ours))))
+    print("  peer:", theirs.splitlines()[-1])
 
 
 def bootstrap() -> None:
