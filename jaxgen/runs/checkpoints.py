@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
@@ -89,7 +90,18 @@ class Checkpoints:
 
 @functools.cache
 def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(ocp.CompositeCheckpointHandler())
+    """Each host acts alone. By default, orbax would wait for all of them."""
+    host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    registry = ocp.handlers.create_default_handler_registry(
+        notes=ocp.JsonCheckpointHandler(multiprocessing_options=alone),
+        weights=ocp.PyTreeCheckpointHandler(multiprocessing_options=alone),
+        optimizer=ocp.PyTreeCheckpointHandler(multiprocessing_options=alone),
+    )
+    handler = ocp.CompositeCheckpointHandler(
+        composite_options=ocp.CompositeOptions(alone), handler_registry=registry
+    )
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 @contextmanager

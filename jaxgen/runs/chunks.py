@@ -1,5 +1,6 @@
 """Lines of any length, as a few fixed shapes for the compiled search, and back into order."""
 
+import itertools
 import math
 import os
 from collections import defaultdict
@@ -10,6 +11,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Int
+
+from jaxgen.runs import hosts
 
 _SHORTEST = 32
 _QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end of a chunk
@@ -40,18 +43,36 @@ class Chunk(NamedTuple):
 def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) -> list[Any]:
     """Each line's row of the pytree that `work` gives for its chunk, in the order of `lengths`.
 
-    `rows` is how many rows of the model each line keeps busy.
+    `rows` is how many rows of the model each line keeps busy. All hosts make this call together.
     """
-    results: list[Any] = [None] * len(lengths)
 
-    def run(chunk: Chunk) -> None:
-        leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
-        for row, place in enumerate(chunk.places):
-            results[place] = structure.unflatten([leaf[row] for leaf in leaves])
+    def run(placed: tuple[Any, Chunk]) -> dict[int, Any]:
+        device, chunk = placed
+        with jax.default_device(device):
+            leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
+        return {
+            place: structure.unflatten([leaf[row] for leaf in leaves])
+            for row, place in enumerate(chunk.places)
+        }
 
     with ThreadPoolExecutor(_workers()) as pool:
-        list(pool.map(run, plan(lengths, rows)))
-    return results
+        own = list(pool.map(run, spread(lengths, rows)))
+    results = {
+        place: row for host in hosts.gather(own) for part in host for place, row in part.items()
+    }
+    return [results[place] for place in range(len(lengths))]
+
+
+def spread(lengths: Sequence[int], rows: int) -> Iterator[tuple[Any, Chunk]]:
+    """This host's chunks, each with its device.
+
+    Searches end at different steps, so devices take whole chunks, and never wait for each other.
+    """
+    own = hosts.own_share(len(lengths))
+    chunks = plan([lengths[place] for place in own], rows)
+    devices = jax.local_devices() if jax.local_device_count() > 1 else [None]
+    for device, chunk in zip(itertools.cycle(devices), chunks):
+        yield device, chunk._replace(places=[own[place] for place in chunk.places])
 
 
 def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
@@ -76,4 +97,5 @@ def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
 
 def _workers() -> int:
     """A step's operations are too small for a CPU's cores to share, so each takes whole chunks."""
-    return min(os.cpu_count() or 1, _MOST_WORKERS) if jax.default_backend() == "cpu" else 1
+    cores = min(os.cpu_count() or 1, _MOST_WORKERS) if jax.default_backend() == "cpu" else 1
+    return max(cores, jax.local_device_count())

@@ -17,7 +17,7 @@ from jaxgen.data.lines import check_same_length
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.errors import InputError
-from jaxgen.runs.chunks import Chunk, map_chunks, plan
+from jaxgen.runs.chunks import Chunk, map_chunks, spread
 from jaxgen.runs.constraining import check_line_counts, with_automata
 from jaxgen.runs.intake import MAX_TOKENS, Intake
 from jaxgen.runs.outputs import Output, as_outputs
@@ -148,8 +148,9 @@ class Generator:
     ) -> None:
         """Compiles all that `hypotheses` would, by decoding filler rows alone."""
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
-            for chunk in plan(list(map(len, sources[part])), decoder.rows):
-                decoding.decode(**self.arguments(chunk._replace(places=[]), [], bound, 0, 1))
+            for device, chunk in spread(list(map(len, sources[part])), decoder.rows):
+                with jax.default_device(device):
+                    decoding.decode(**self.arguments(chunk._replace(places=[]), [], bound, 0, 1))
 
     def _with_automata(
         self, sources: Ids, decoder: decoding.Decoder, first_line: int, texts: Sequence[str] | None

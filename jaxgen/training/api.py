@@ -1,9 +1,9 @@
 """Training, from a config to finished run folders."""
 
-import itertools
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,19 @@ import jax
 
 from jaxgen.console import log
 from jaxgen.data.batches import Batches
-from jaxgen.data.spool import spool
+from jaxgen.data.spool import Spool, spool
 from jaxgen.errors import InputError
 from jaxgen.models.blueprint import Blueprint
+from jaxgen.runs import hosts
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
 from jaxgen.training import loop
 from jaxgen.training.configure import configure, suit
-from jaxgen.training.preparation import Prepared, prepare
+from jaxgen.training.devices import Devices
+from jaxgen.training.pack import Pack, check_packable
+from jaxgen.training.preparation import Prepared, Vocabularies, choose_vocabularies, prepare
 from jaxgen.training.step import Step
+from jaxgen.training.tensorboard import Events, writer_class
 from jaxgen.training.trial import Trial
 
 
@@ -29,6 +33,7 @@ def train(
     out: str | Path,
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
+    tensorboard: bool = False,
 ) -> Path:
     """Train a run in the folder `out`, or resume the one that is there. Returns the folder.
 
@@ -36,12 +41,13 @@ def train(
         config: The name of a preset, a YAML file, or what `configure` returned.
         settings: Changes to a preset or a file, such as `{"training.epochs": 2}`.
         progress: Show a bar, if stderr is a terminal.
+        tensorboard: Also log to the run's `tensorboard` folder.
     """
     if not isinstance(config, RunConfig):
         config = configure(config, settings)
     elif settings:
         raise InputError("Pass settings to `configure`, or a preset or a file to `train`.")
-    [error] = train_together([config], [out], progress=progress)
+    [error] = train_together([config], [out], progress=progress, tensorboard=tensorboard)
     if error:
         raise error
     return Path(out)
@@ -53,37 +59,62 @@ def train_together(
     *,
     cache: Path | None = None,
     progress: bool = True,
+    tensorboard: bool = False,
 ) -> list[InputError | None]:
-    """Train, as one program, runs that differ only in their seeds and their `Rates`.
+    """Train, as one program on all devices, runs that differ only in seed and in their `Rates`.
 
     Prepared data is kept in `cache`, if one is given. Returns each run's error, if it diverged.
     """
+    if tensorboard:
+        writer_class()
     folders = [RunFolder(out) for out in outs]
-    with ExitStack() as claims:
+    with ExitStack() as held:
+        if not hosts.is_leader():
+            cache = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        cache = cache or folders[0].token_cache
         with spool(configs[0].data) as corpus:
-            configs = [suit(c, corpus, folder) for c, folder in zip(configs, folders, strict=True)]
-            for config, folder in zip(configs, folders, strict=True):
-                claims.enter_context(folder.claimed(config, corpus.checksums))
-            data = prepare(configs[0], corpus, folders[0], cache or folders[0].token_cache)
-
+            checksums = corpus.checksums
+            if any(other != checksums for other in hosts.gather(checksums)):
+                raise InputError("The hosts read different data. Give each the same files.")
+            configs, vocabularies = _claim(configs, folders, corpus, cache, held)
+            data = prepare(configs[0], corpus, vocabularies, cache)
         step = _step(configs[0], data)
-        trials = [Trial(c, folder, data, step) for c, folder in zip(configs, folders, strict=True)]
-        for trial in trials:
-            if not trial.folder.exists():
-                trial.folder.create(
-                    trial.config, corpus.checksums, data.vocabularies, data.length_limit
-                )
-            trial.folder.write_history(trial.history)
 
-        settings = configs[0].training
-        batches = Batches(data.tokens, settings.batch_tokens, settings.shapes)
-        # A kill between two runs' saves leaves them at different steps.
-        waiting = sorted((t for t in trials if not t.finished), key=lambda t: t.steps_done)
-        for _, group in itertools.groupby(waiting, key=lambda trial: trial.steps_done):
-            _introduce(step, data)
-            loop.run(list(group), batches, step, progress=progress)
-        shutil.rmtree(folders[0].token_cache, ignore_errors=True)
-    return [trial.error for trial in trials]
+        def trial(config: RunConfig, folder: RunFolder) -> Trial:
+            trial = Trial(config, folder, data, step)
+            if not folder.exists():
+                folder.create(config, checksums, vocabularies, data.length_limit)
+            folder.write_history(trial.history)
+            if tensorboard:
+                trial.events = held.enter_context(closing(Events(folder)))
+                trial.events.add(trial.history)
+            return trial
+
+        pack = Pack(lambda: list(map(trial, configs, folders)))
+        if start := pack.open():
+            _introduce(step, data, len(configs))
+            settings = configs[0].training
+            batches = Batches(data.tokens, settings.batch_tokens, settings.shapes)
+            loop.run(pack, configs, batches, step, *start, progress=progress)
+        if hosts.is_leader():
+            shutil.rmtree(folders[0].token_cache, ignore_errors=True)
+    return pack.errors()
+
+
+@hosts.on_leader
+def _claim(
+    configs: Sequence[RunConfig],
+    folders: Sequence[RunFolder],
+    corpus: Spool,
+    cache: Path,
+    held: ExitStack,
+) -> tuple[list[RunConfig], Vocabularies]:
+    """Takes hold of the folders, and decides all that depends on what is in them."""
+    suited = [suit(config, corpus, folder) for config, folder in zip(configs, folders, strict=True)]
+    check_packable(suited)
+    for config, folder in zip(suited, folders, strict=True):
+        held.enter_context(folder.claimed(config, corpus.checksums))
+    return suited, choose_vocabularies(suited[0], corpus, folders[0], cache)
 
 
 def _step(config: RunConfig, data: Prepared) -> Step:
@@ -91,13 +122,15 @@ def _step(config: RunConfig, data: Prepared) -> Step:
     if precision == "auto":
         precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
     blueprint = Blueprint(config.model, *map(len, data.vocabularies))
-    return Step(blueprint, config.training.optimizer, precision)
+    return Step(blueprint, config.training.optimizer, precision, Devices.all())
 
 
-def _introduce(step: Step, data: Prepared) -> None:
-    blueprint = step.blueprint
+def _introduce(step: Step, data: Prepared, runs: int) -> None:
+    blueprint, devices = step.blueprint, jax.device_count()
+    where = f"{devices} {jax.default_backend()} devices" if devices > 1 else jax.default_backend()
     log.info(
-        "Training %.2fM parameters on %d pairs, with %d source and %d target pieces, in %s on %s.",
-        *(blueprint.size / 1e6, len(data.tokens.lengths)),
-        *(blueprint.source_size, blueprint.target_size, step.precision, jax.default_backend()),
+        "Training %s%.2fM parameters on %d pairs, "
+        "with %d source and %d target pieces, in %s on %s.",
+        *(f"{runs} runs of " if runs > 1 else "", blueprint.size / 1e6, len(data.tokens.lengths)),
+        *(blueprint.source_size, blueprint.target_size, step.precision, where),
     )

@@ -1,35 +1,46 @@
-"""The training loop, for runs that are at the same step and share their shapes."""
+"""The training loop, for a pack of runs."""
 
 import math
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
 
 from jaxgen.console import progress_bar
-from jaxgen.data.batches import Batches
+from jaxgen.data.batches import Batch, Batches
+from jaxgen.runs.config import RunConfig
 from jaxgen.training.optimizer import Rates
-from jaxgen.training.step import Step, Totals
-from jaxgen.training.trial import Trial
+from jaxgen.training.pack import Pack, stack
+from jaxgen.training.step import Learner, Step, Totals
 
 
-def run(trials: Sequence[Trial], batches: Batches, step: Step, *, progress: bool) -> None:
-    config, start = trials[0].config, trials[0].steps_done
-    accumulate = config.training.accumulate
-    steps_per_epoch = batches.per_epoch / accumulate
-    total = math.ceil(config.training.epochs * steps_per_epoch)
-    validate_every = max(1, round(config.validation.every * steps_per_epoch))
+def run(
+    pack: Pack,
+    configs: Sequence[RunConfig],
+    batches: Batches,
+    step: Step,
+    start: int,
+    learners: Learner,
+    *,
+    progress: bool,
+) -> None:
+    settings = configs[0].training
+    steps_per_epoch = batches.per_epoch / settings.accumulate
+    total = math.ceil(settings.epochs * steps_per_epoch)
+    validate_every = max(1, round(configs[0].validation.every * steps_per_epoch))
+    streams = [batches.stream(config.seed, start * settings.accumulate) for config in configs]
 
-    streams = [batches.stream(trial.config.seed, start * accumulate) for trial in trials]
-    learners = jax.device_put(_stack([trial.learner for trial in trials]))
+    def next_batch() -> Batch:
+        return step.devices.split(stack([next(stream) for stream in streams]))
+
+    learners = step.devices.replicate(learners)
     unlogged: list[Totals] = []
     since = time.monotonic()
     with progress_bar("Training", total, start, show=progress) as advance:
         for done in range(start + 1, total + 1):
-            rates = _stack([Rates.at(trial.config.training, done - 1, total) for trial in trials])
-            parts = [_stack([next(stream) for stream in streams]) for _ in range(accumulate)]
+            rates = stack([Rates.at(config.training, done - 1, total) for config in configs])
+            parts = [next_batch() for _ in range(settings.accumulate)]
             learners, totals = step(learners, parts, rates)
             # One step ahead keeps the device busy. More would only make the bar lie.
             jax.block_until_ready(unlogged[-1:])
@@ -37,29 +48,23 @@ def run(trials: Sequence[Trial], batches: Batches, step: Step, *, progress: bool
             advance(1)
 
             validate = done % validate_every == 0 or done == total
-            if not validate and done % config.training.log_every:
+            if not validate and done % settings.log_every:
                 continue
             losses, tokens = np.sum(jax.device_get(unlogged), axis=0, dtype=np.float64)
             seconds = time.monotonic() - since
-            on_host = jax.tree.map(np.array, learners)
-            for index, trial in enumerate(trials):
-                row = {
+            rows = [
+                {
                     "step": done,
                     "epoch": round(done / steps_per_epoch, 3),
-                    "learning_rate": float(rates.learning_rate[index]),
-                    "train_loss": float(losses[index] / tokens[index]),
-                    "tokens_per_second": round(tokens[index] / seconds),
+                    "learning_rate": float(rate),
+                    "train_loss": float(loss / count),
+                    "tokens_per_second": round(count / seconds),
                 }
-                if not trial.finished:
-                    trial.record(_take(on_host, index), row, validate=validate, last=done == total)
-            if all(trial.finished for trial in trials):
+                for rate, loss, count in zip(rates.learning_rate, losses, tokens, strict=True)
+            ]
+            orders = pack.record(learners, rows, validate=validate, last=done == total)
+            if orders.stop:
                 return
+            if orders.learners:
+                learners = step.devices.replicate(orders.learners)
             unlogged, since = [], time.monotonic()
-
-
-def _stack(trees: Sequence[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
-
-
-def _take(stack: Any, index: int) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index, ...], stack)

@@ -35,14 +35,18 @@ class Prepared:
     validation: list[tuple[Pair, Encoded]]
 
 
-def prepare(config: RunConfig, corpus: Spool, folder: RunFolder, cache: Path) -> Prepared:
+def choose_vocabularies(
+    config: RunConfig, corpus: Spool, folder: RunFolder, cache: Path
+) -> Vocabularies:
     """A run keeps the vocabularies that it has, or that the run it starts from has."""
-    known = None
     if folder.exists() or config.init.run is not None:
-        known = (folder if folder.exists() else RunFolder(str(config.init.run))).vocabularies()
-    cache.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(cache / ".lock"):
-        vocabularies = known or _cached_vocabularies(config, corpus, cache)
+        return (folder if folder.exists() else RunFolder(str(config.init.run))).vocabularies()
+    with _lock(cache):
+        return _cached_vocabularies(config, corpus, cache)
+
+
+def prepare(config: RunConfig, corpus: Spool, vocabularies: Vocabularies, cache: Path) -> Prepared:
+    with _lock(cache):
         contents = [vocabulary.serialised.hex() for vocabulary in vocabularies]
         home = cache / _digest(corpus.checksums, contents, config.lengths.flat())
         if not home.exists():
@@ -113,6 +117,11 @@ def _encode(
         log.warning("Skipped %d %s pairs over %s tokens.", counts["skipped"], split, limits)
     if counts["cut"]:
         log.warning("Cut %d %s sources to %d tokens.", counts["cut"], split, lengths.max_source)
+
+
+def _lock(cache: Path) -> filelock.BaseFileLock:
+    cache.mkdir(parents=True, exist_ok=True)
+    return filelock.FileLock(cache / ".lock")
 
 
 def _digest(*facts: object) -> str:

@@ -6,7 +6,7 @@ The gradient is compiled once for each batch shape, and the update only once.
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -17,6 +17,7 @@ from jaxtyping import Array, Float, PyTree
 from jaxgen.data.batches import Batch
 from jaxgen.models.blueprint import Blueprint, Weights
 from jaxgen.models.dropout import Dropout
+from jaxgen.training.devices import Devices
 from jaxgen.training.optimizer import Rates, optimizer
 
 
@@ -37,6 +38,7 @@ class Step:
     blueprint: Blueprint
     optimizer: str
     precision: str
+    devices: Devices = field(default_factory=Devices)
 
     @functools.partial(jax.jit, static_argnums=0)
     def start(self, weights: Weights) -> Learner:
@@ -55,7 +57,8 @@ class Step:
     @functools.partial(jax.jit, static_argnums=0)
     def gradients(self, weights: Weights, batch: Batch, rates: Rates) -> tuple[Weights, Totals]:
         """Of the summed loss."""
-        return _for_each_run(jax.grad(self._loss, has_aux=True), weights, batch, rates)
+        of_share = functools.partial(_for_each_run, jax.grad(self._loss, has_aux=True))
+        return self.devices.summed(of_share)(weights, batch, rates)
 
     def _loss(self, weights: Weights, batch: Batch, rates: Rates) -> tuple[Array, Totals]:
         model = self.blueprint.assemble(optax.tree.cast(weights, jnp.dtype(self.precision)))

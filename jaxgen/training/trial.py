@@ -14,6 +14,7 @@ from jaxgen.runs.folder import RunFolder
 from jaxgen.training.first_weights import first_weights
 from jaxgen.training.preparation import Prepared
 from jaxgen.training.step import Learner, Step
+from jaxgen.training.tensorboard import Events
 from jaxgen.training.validation import Validator
 
 
@@ -26,6 +27,7 @@ class Trial:
         self._validator = Validator(config.validation, data)
         self._latest, self._best = Checkpoints(folder, "latest"), Checkpoints(folder, "best")
         self.error: InputError | None = None
+        self.events: Events | None = None
 
         saved = self._latest.restore("weights", "optimizer")
         if saved is None:
@@ -38,25 +40,33 @@ class Trial:
             self.learner = _learner(step, saved.items)
             state = "is finished" if self.finished else f"resumes after step {saved.step}"
             log.info("%s %s.", folder, state)
-        self._saved_at = time.monotonic()
-        self._started_at = self._saved_at - (self.history[-1]["seconds"] if self.history else 0)
+        self._started_at = time.monotonic() - (self.history[-1]["seconds"] if self.history else 0)
 
-    def record(self, learner: Learner, row: dict[str, Any], *, validate: bool, last: bool) -> None:
-        """Logs the steps since the last call, and validates and saves as is due."""
-        self.learner, self.steps_done = learner, row["step"]
-        if not all(np.isfinite(x).all() for x in (row["train_loss"], *learner.weights.values())):
+    def record(
+        self, row: dict[str, Any], learner: Learner | None, *, validate: bool, last: bool
+    ) -> None:
+        """Logs the steps since the last call, and saves the learner if there is one.
+
+        Validating needs one.
+        """
+        self.steps_done = row["step"]
+        weights = learner.weights if learner else {}
+        if not all(np.isfinite(x).all() for x in (row["train_loss"], *weights.values())):
             self._diverge()
             return
         if validate:
-            row |= self._validator(self._blueprint.assemble(jax.device_put(learner.weights)))
+            row |= self._validator(self._blueprint.assemble(jax.device_put(weights)))
             self._announce(row)
         self.history.append(row | {"seconds": round(time.monotonic() - self._started_at, 2)})
         self.folder.append_history(self.history[-1])
+        if self.events:
+            self.events.add(self.history[-1:])
         # The best goes first: if the process dies between the two, this step is done again.
         if validate and max(self._validations(), key=self._merit)["step"] == row["step"]:
-            self._best.save(row["step"], {"weights": learner.weights}, {})
+            self._best.save(row["step"], {"weights": weights}, {})
         self.finished = last or (validate and self._is_out_of_patience())
-        if validate or time.monotonic() - self._saved_at >= self.config.training.checkpoint_seconds:
+        if learner:
+            self.learner = learner
             self._save_latest()
 
     def _save_latest(self) -> None:
@@ -69,7 +79,6 @@ class Trial:
             },
             {"finished": self.finished, "history": self.history},
         )
-        self._saved_at = time.monotonic()
 
     def _validations(self) -> list[dict[str, Any]]:
         return [row for row in self.history if "valid_loss" in row]

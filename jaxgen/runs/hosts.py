@@ -1,0 +1,77 @@
+"""What hosts say to each other under `jax.distributed`. On one host, all of it is a plain call.
+
+Every host runs the same program. The first one leads: it alone reads the clock and writes files,
+so hosts cannot disagree, and need no shared disk.
+"""
+
+import contextvars
+import functools
+import pickle
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from jaxgen.errors import InputError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_others_wait = contextvars.ContextVar("others_wait", default=False)
+
+
+def is_leader() -> bool:
+    return jax.process_index() == 0
+
+
+def on_leader(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Runs on the first host alone. Every host gets its result, or the error that it raised."""
+
+    @functools.wraps(function)
+    def led(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        if _is_alone():
+            return function(*arguments, **options)
+        outcome: Any = None
+        if is_leader():
+            token = _others_wait.set(True)
+            try:
+                outcome = function(*arguments, **options), None
+            except (InputError, OSError) as raised:
+                outcome = None, raised
+            finally:
+                _others_wait.reset(token)
+        result, error = _unpack(multihost_utils.broadcast_one_to_all(_pack(outcome)))
+        if error:
+            raise error
+        return result
+
+    return led
+
+
+def own_share(count: int) -> range:
+    """Which of so many items are this host's to work on."""
+    return range(count) if _is_alone() else range(jax.process_index(), count, jax.process_count())
+
+
+def gather(value: Result) -> list[Result]:
+    """Every host's value, on every host."""
+    if _is_alone():
+        return [value]
+    return list(map(_unpack, multihost_utils.process_allgather(_pack(value))))
+
+
+def _is_alone() -> bool:
+    return jax.process_count() == 1 or _others_wait.get()
+
+
+def _pack(value: object) -> np.ndarray:
+    """The same size on every host, and a power of two, because each size is compiled."""
+    data = pickle.dumps(value)
+    words = int(multihost_utils.process_allgather(np.int32(len(data) // 4 + 1)).max())
+    return np.frombuffer(data.ljust(4 << max(8, words.bit_length()), b"\0"), np.int32)
+
+
+def _unpack(words: np.ndarray) -> Any:
+    return pickle.loads(words.tobytes())
