@@ -76,12 +76,11 @@ def summarize(
         raise InputError("--train and --model go with --method kupiec.")
     if (feature or phrase) and not train:
         raise InputError("--feature and --phrase go with --train. A saved model keeps its own.")
+    classifier = Kupiec.load(model) if model and not train else None
     if train:
         classifier = train_kupiec(train, reading, feature or (), phrase or (), out=model)
         if model and not files:
             return
-    else:
-        classifier = Kupiec.load(model) if model else None
     summarize_files(
         files or ["-"],
         Summarizer(settings, classifier),

@@ -196,10 +196,11 @@ def _delimiter(sample: list[str]) -> str:
         widths: Counter[int] = Counter()
         try:
             for row in _read_csv(sample, delimiter, name=""):
-                widths[len(row.cells)] += len(row.cells) > 1
+                widths[len(row.cells)] += bool(row.cells)
         except InputError:  # The wrong separator, or a sample that ends inside quotes.
             pass
-        return max(widths.values(), default=0)
+        most = max((rows for width, rows in widths.items() if width > 1), default=0)
+        return most if most > widths[1] else 0
 
     best = max("\t;,", key=regular_rows)
     return best if regular_rows(best) else ","

@@ -50,7 +50,7 @@ class Document:
         return cls(
             tuple(paragraph for document in documents for paragraph in document.paragraphs),
             max(documents, key=len).language if documents else "en",
-            all(document.is_dialogue for document in documents if len(document)),
+            {document.is_dialogue for document in documents if len(document)} == {True},
         )
 
     def __len__(self) -> int:

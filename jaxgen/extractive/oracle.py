@@ -23,7 +23,7 @@ def oracle(document: Document, references: Sequence[str], limit: int | None = No
     ]
     waiting = [i for i in range(len(sentences)) if any(overlap.shared[i] for overlap in overlaps)]
     gains = [0.0] * len(sentences)
-    reasons = {}
+    reasons: dict[int, str] = {}
     reached = 0.0
     while waiting and len(reasons) != limit:
         scores = [sum(overlap.f1_with(index) for overlap in overlaps) for index in waiting]

@@ -72,6 +72,9 @@ def server(tmp_path, monkeypatch):
     tfds = pytest.importorskip("tensorflow_datasets")
     from jaxgen.data.datasets import builders
 
+    # Otherwise, merely making a builder would look for its description in Google's bucket.
+    assert tfds.core.utils.gcs_utils._is_gcs_disabled
+
     class Handler(http.server.SimpleHTTPRequestHandler):
         def log_request(self, *_):
             served.requests.append(self.path)
@@ -207,6 +210,8 @@ def test_any_tfds_text_set_by_name(server, monkeypatch, tmp_path):
 def test_a_misspelt_name(server):
     with pytest.raises(InputError, match="Did you mean 'multi30k'"):
         examples("multi30")
+    with pytest.raises(InputError, match="'multi30k/tok': BuilderConfig tok not found"):
+        examples("multi30k/tok")
 
 
 def test_cmudict_holds_out_whole_words():

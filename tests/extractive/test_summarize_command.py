@@ -88,6 +88,11 @@ def test_a_corpus_gives_a_line_for_each_document(run, corpus, tmp_path):
     ]
 
 
+def test_a_csv_of_one_column(run, tmp_path):
+    (tmp_path / "corpus.csv").write_text('text\nIt rained; we left.\n"Yes, it did."\n')
+    assert run("corpus.csv") == "It rained; we left.\nYes, it did.\n"
+
+
 def test_a_document_a_line(run):
     assert run("story.txt --per-line --method last -n 1").split("\n")[3:] == [
         "",

@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 from jaxgen.data.datasets.catalog import CATALOG, Record, local_file
 
 
-class _FromCatalog(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class _FromCatalog(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     VERSION = tfds.core.Version("1.0.0")
     HOMEPAGE: ClassVar[str]
     LICENSE: ClassVar[str]

@@ -43,6 +43,8 @@ def _choose(
     known: Sequence[str],
 ) -> tuple[str, str]:
     """The fields asked for. One that is left out is the usual one, or else the other of the two."""
+    if not known:
+        raise InputError(f"{name} holds no text. Choose another data set.")
     for field in wanted:
         if field is not None and field not in known:
             raise unknown_name(f"{name} text field", field, known)

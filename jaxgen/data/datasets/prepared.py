@@ -41,8 +41,9 @@ def find_builder(name: str) -> Any:
             name, [*ours, *registered.list_imported_builders()], n=1
         )
         raise unknown_name("data set", name, nearest or [*ours, "any name in TFDS"]) from None
-    except (ValueError, AssertionError) as error:
-        raise InputError(f"Data set '{name}': {_brief(error)}") from None
+    except (ValueError, AssertionError, ImportError) as error:
+        cause = re.sub(r'^Failed to construct .*?}": | Here are .*', "", _brief(error))
+        raise InputError(f"Data set '{name}': {cause} TFDS's catalog lists its configs.") from None
 
 
 def text_fields(builder: Any) -> list[str]:
