@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxgen.console import log
 from jaxgen.data.lines import check_same_length, file_name, read_lines
 from jaxgen.errors import InputError
 from jaxgen.metrics.files import read_references
@@ -43,4 +44,7 @@ class Examples:
         check_same_length((name, len(sources)), (other, len(references)))
         if not any(line.strip() for line in sources):
             raise InputError(f"{name} is empty. There is nothing to decode.")
+        pairs = zip(sources, references, strict=True)
+        if blank := sum(bool(line.strip()) and not "".join(texts).strip() for line, texts in pairs):
+            log.warning("%d lines of %s have no reference to be scored against.", blank, name)
         return cls(name, sources, references)

@@ -13,7 +13,6 @@ import jax
 import numpy as np
 
 import jaxgen
-from jaxgen.data.vocabulary import Pieces
 
 _KNOWN = {"jaxgen", "jax", "jaxlib", "flax", "numpy", *sys.stdlib_module_names}
 
@@ -58,4 +57,4 @@ class _Walker(pickle.Pickler):
             return [str(value.dtype), value.shape, np.asarray(value).tobytes()]
         if isinstance(value, set | frozenset):
             return sorted(map(fingerprint, value))
-        return value.serialised if isinstance(value, Pieces) else None
+        return None

@@ -120,7 +120,7 @@ def series_of(table: ResultTable, x: str, y: str, by: Sequence[str] = ()) -> lis
             low, high = row.get(f"{y}_low"), row.get(f"{y}_high")
             interval = None if low is None or high is None else (low, high)
             pairs = [(key, row[key]) for key in by if row.get(key) is not None]
-            name = " ".join(v if k in ("decoder", "name") else f"{k}={v}" for k, v in pairs)
+            name = " ".join(str(v) if k in ("decoder", "name") else f"{k}={v}" for k, v in pairs)
             groups[name].append(Point(row[x], row[y], interval, index, index == table.best))
     return [Series(name, points) for name, points in groups.items()]
 

@@ -52,10 +52,14 @@ def split_errors(
     """
     exact = [index for index, each in enumerate(decoded) if each.certified[0] is not None]
     exact.sort(key=lambda i: (abs(decoders[i].objective.alpha), -sum(_certified(decoded[i]))))
-    right = [set(map(tidy, texts)) for texts in references] if exact else []
     results: list[dict[str, Flags]] = [{} for _ in decoded]
+    if not exact:
+        return results
+    right = [set(map(tidy, texts)) for texts in references]
+    spaces = [fingerprint(decoder.processors, decoder.max_length) for decoder in decoders]
     for index, (decoder, own) in enumerate(zip(decoders, decoded, strict=True)):
-        judge = next((i for i in exact if _can_judge(decoders[i], decoder)), None)
+        peers = (i for i in exact if spaces[i] == spaces[index])
+        judge = next((i for i in peers if _can_judge(decoders[i], decoder)), None)
         if judge is None:
             continue
         best = decoded[judge]
@@ -89,11 +93,7 @@ def _certified(decoded: Decoded) -> Flags:
 
 
 def _can_judge(exact: decoding.Decoder, other: decoding.Decoder) -> bool:
-    """Both must search the same space, and for the same thing if `other` ranks by anything."""
-    if fingerprint(exact.processors, exact.max_length) != fingerprint(
-        other.processors, other.max_length
-    ):
-        return False
+    """Both must search for the same thing, if `other` ranks by anything."""
     if isinstance(other, decoding.RankingDecoder):
         return _objective(exact) == _objective(other)
     return ranks_by_log_prob(exact)

@@ -67,7 +67,7 @@ def decode_all(
     generator: Generator, corpus: Corpus, requests: Sequence[Request], store: Store
 ) -> list[Decoded]:
     """Each request's outputs: from the store, or else decoded and saved there at once."""
-    model = generator.model, generator.target, generator.length_limit
+    model = generator.model, list(generator.target.pieces), generator.length_limit
     common = fingerprint(installation(), model, corpus.texts, corpus.ids)
     keys = [fingerprint(common, request.decoder, request.seed) for request in requests]
     found = {key: decoded for key in keys if (decoded := store.find(key))}

@@ -1,0 +1,17 @@
+import pytest
+
+import jaxgen
+from tests.studies.examples import GRID, REFERENCES, SOURCES
+
+
+@pytest.fixture(scope="session")
+def generator(tiny_run):
+    return jaxgen.load(tiny_run)
+
+
+@pytest.fixture(scope="session")
+def ablated(generator, tmp_path_factory):
+    """An ablation and its folder. Copy the folder before any change."""
+    out = tmp_path_factory.mktemp("ablation")
+    title = "</title><script>document.title = 'ran'</script>"
+    return jaxgen.ablate(generator, SOURCES, REFERENCES, out=out, grid=GRID, title=title), out

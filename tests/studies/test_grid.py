@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from jaxgen import InputError, decoding
+from jaxgen.studies.grid import expand, find_setting, read_grid
+
+
+def labels(grid):
+    return [setting.label for setting in expand(grid)]
+
+
+def test_flags_give_every_combination_and_each_decoder_takes_its_own_keys():
+    grid = read_grid(None, ["greedy,beam", "sample"], ["width=1, 5", "alpha=0,.5", "seed=1,2"])
+    assert labels(grid) == [
+        "greedy",
+        *(f"beam width={width} alpha={alpha}" for width in (1, 5) for alpha in (0, 0.5)),
+        "sample seed=1",
+        "sample seed=2",
+    ]
+    assert [setting.seed(7) for setting in expand(grid)] == [0] * 5 + [1, 2]
+
+
+def test_yaml_has_blocks_and_flags_replace_its_keys(tmp_path):
+    (path := tmp_path / "grid.yaml").write_text(
+        "min_length: 9\ngreedy:\nbeam:\n  - {width: [2, 3]}\n  - {rule: t5x, alpha: 6e-1}\n"
+    )
+    assert labels(read_grid(path, [], ["min_length=1"])) == [
+        "greedy min_length=1",
+        "beam min_length=1 width=2",
+        "beam min_length=1 width=3",
+        "beam min_length=1 rule=t5x alpha=0.6",
+    ]
+
+
+def test_values_may_be_quoted_repeated_null_or_any_sequence():
+    grid = read_grid(None, [], ['prefix="yes, no",007', "prefix=null"])
+    assert labels(grid) == ["beam prefix=yes, no", "beam prefix=007", "beam"]
+    assert labels({"alpha": [1, "1.0", 1.0]}) == ["beam alpha=1"]
+    assert len(expand({"alpha": np.linspace(0, 1, 3), "width": range(1, 3)})) == 6
+    assert labels({}) == ["beam"]
+    assert labels({"mine": decoding.Beam(width=2), "greedy": {}}) == ["mine", "greedy"]
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ({"widht": 1}, "Unknown beam setting 'widht'. Did you mean 'width'"),
+        ({"decoder": "baem"}, "Did you mean 'beam'"),
+        ({"baem": {"width": 1}}, "Unknown decoder 'baem'"),
+        ({"decoder": "greedy", "width": 2}, "Unknown greedy setting 'width'"),
+        ({"width": []}, "'width' has no values"),
+        ({"width": [[1, 2]]}, "plain list"),
+        ({"beam": "5"}, "'beam' must hold 'key: values'"),
+        ({"width": range(10**9), "alpha": range(10**9)}, "over 1,000 settings"),
+    ],
+)
+def test_a_bad_grid_is_refused(grid, message):
+    with pytest.raises(InputError, match=message):
+        expand(grid)
+
+
+@pytest.mark.parametrize("flag", ["width=1,,2", "width="])
+def test_an_empty_value_is_refused(flag):
+    with pytest.raises(InputError, match="empty value"):
+        read_grid(None, [], [flag])
+
+
+def test_a_baseline_must_fit_one_setting():
+    settings = expand({"decoder": ["greedy", "beam"], "width": [1, 5], "alpha": [0, 1]})
+    assert find_setting(settings, "greedy") == 0
+    assert find_setting(settings, "alpha=1.0,width=5") == 4
+    for description, count in ("width=5", 2), ("width=7", 0):
+        with pytest.raises(InputError, match=f"fits {count} of"):
+            find_setting(settings, description)
