@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from jaxgen.runs.loading import load
     from jaxgen.studies.ablation import ablate
     from jaxgen.studies.inspection import inspect
+    from jaxgen.studies.sweeps.api import sweep
     from jaxgen.training.api import train
 
-__all__ = ["InputError", "ablate", "inspect", "load", "train"]
+__version__ = "0.1.0"
+__all__ = ["InputError", "ablate", "inspect", "load", "sweep", "train"]
 
 _HOMES = {
     "InputError": "jaxgen.errors",
     "ablate": "jaxgen.studies.ablation",
     "inspect": "jaxgen.studies.inspection",
     "load": "jaxgen.runs.loading",
+    "sweep": "jaxgen.studies.sweeps.api",
     "train": "jaxgen.training.api",
 }
 

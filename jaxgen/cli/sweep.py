@@ -1,0 +1,31 @@
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from jaxgen.cli.options import Overrides
+
+
+def sweep(
+    plan: Annotated[Path, Argument(metavar="YAML", help="Such as launch/sweeps/smoke.yaml.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets the results. A rerun resumes there.")],
+    executor: Annotated[Literal["local", "slurm"], Option(help="Where trials run.")] = "local",
+    overrides: Overrides = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only check the trials, and list them with their status.")
+    ] = False,
+) -> None:
+    """Train, decode and score every trial of a grid or a random search."""
+    import jaxgen
+    from jaxgen.data.lines import open_output
+    from jaxgen.studies.sweeps.plan import read_flags
+
+    settings = read_flags(overrides or [])
+    result = jaxgen.sweep(plan, out=out, executor=executor, settings=settings, dry_run=dry_run)
+    with open_output(None) as stdout:
+        width = shutil.get_terminal_size().columns if stdout.isatty() else sys.maxsize
+        print(result.text(width), file=stdout)
+    if result.errors and not dry_run:
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""Sweeps: many trainings from one file, each decoded and scored, here or on Slurm."""

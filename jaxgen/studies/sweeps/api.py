@@ -1,0 +1,98 @@
+"""`jaxgen sweep`: train, decode and score every trial that is not finished, and report."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal
+
+from jaxgen.console import log, progress_bar
+from jaxgen.errors import unknown_name
+from jaxgen.studies.sweeps import scoring
+from jaxgen.studies.sweeps.executors import EXECUTORS, Local, Slurm, slurm_parameters
+from jaxgen.studies.sweeps.folder import SweepFolder
+from jaxgen.studies.sweeps.plan import Plan
+from jaxgen.studies.sweeps.report import write_report
+from jaxgen.studies.sweeps.results import Sweep, collect
+from jaxgen.studies.sweeps.trials import Trial, digest, expand, file_checksum, packs
+from jaxgen.studies.sweeps.worker import Work
+from jaxgen.studies.table import printable
+from jaxgen.training.tensorboard import writer_class
+
+
+def sweep(
+    plan: str | Path | Mapping[str, Any],
+    *,
+    out: str | Path,
+    executor: Literal["local", "slurm"] = "local",
+    settings: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+) -> Sweep:
+    """Runs a sweep in `out`, or goes on with it. A trial that fails is a row, not an exception.
+
+    Args:
+        plan: A YAML file, or a dictionary with the same keys.
+        settings: Changes to it, such as `{"seeds": [1, 2], "slurm.partition": "gpu"}`.
+        dry_run: Only check the trials, and give their status. Nothing is written.
+    """
+    if executor not in EXECUTORS:
+        raise unknown_name("executor", executor, EXECUTORS)
+    read = Plan.read(plan, settings or {})
+    trials = expand(read)
+    folder = SweepFolder(out, _scoring_digest(read))
+    folder.refuse_foreign_files()
+    if dry_run or not all(map(folder.scores, trials)):
+        _check(read, trials)
+    if dry_run:
+        log.info("%d trials, in %d packs.", len(trials), len(packs(trials, read.own.pack)))
+        return collect(read, folder, trials)
+
+    runner = EXECUTORS[executor](read, folder)
+    with folder.claimed():
+        if not all(map(folder.scores, trials)):
+            runner.wait_for_earlier(trials)
+            _run(read, folder, trials, runner)
+        result = collect(read, folder, trials)
+        write_report(result, folder, "" if isinstance(plan, Mapping) else Path(plan).name)
+    done = len(trials) - len(result.errors)
+    log.info("%d of %d trials are finished. See %s", done, len(trials), folder.report)
+    return result
+
+
+def _scoring_digest(plan: Plan) -> str:
+    names = [metric.name for metric in plan.metrics()]
+    files = list(map(file_checksum, plan.test_files()))
+    return digest([plan.decoding, names, plan.metric_options, plan.own.scoring.test, files])
+
+
+def _check(plan: Plan, trials: Sequence[Trial]) -> None:
+    slurm_parameters(plan.slurm)
+    if plan.own.tensorboard:
+        writer_class()
+    for data in dict.fromkeys(trial.config.data for trial in trials):
+        scoring.check(plan, data)
+
+
+def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local | Slurm) -> None:
+    works = []
+    # Packs are made of all the trials, so that those which resume keep their company.
+    for pack in packs(trials, plan.own.pack, runner.workers):
+        if waiting := [trial for trial in pack if not folder.scores(trial)]:
+            works.append(Work(plan, folder, waiting))
+            for trial in waiting:
+                folder.forgive(trial)
+    left = sum(len(work.trials) for work in works)
+    if not left:
+        return
+    log.info("Running %d trials in %d packs. Their logs are in %s", left, len(works), folder.logs)
+    with (
+        progress_bar("Trials", len(trials), len(trials) - left) as advance,
+        closing(runner.run(works)) as endings,
+    ):
+        for work, job_log in endings:
+            for trial in work.trials:
+                if not folder.scores(trial) and not folder.has_failed(trial):
+                    folder.fail(
+                        trial, f"Its worker was stopped. Run again to resume. See {job_log}"
+                    )
+                log.info("%s: %s", printable(trial.label), folder.state(trial).status)
+            advance(len(work.trials))

@@ -1,0 +1,118 @@
+"""A sweep's file, read and checked."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import Field
+
+from jaxgen import metrics
+from jaxgen.errors import InputError
+from jaxgen.metrics.evaluation import DEFAULT_METRICS
+from jaxgen.settings import Settings, flatten, parse_overrides, read_yaml
+
+MAX_TRIALS = 10_000
+
+
+def listed(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, list | tuple | range) else [values]
+
+
+_OneOrMore = pydantic.BeforeValidator(listed), Field(min_length=1)
+
+
+class Scoring(Settings):
+    """Every trial is scored on its validation data, which decides the best, and on any test set."""
+
+    metrics: Annotated[tuple[str, ...], *_OneOrMore] = DEFAULT_METRICS
+    test: bool = False  # Whether to score on the data set's own test split.
+    test_source: Path | None = None
+    test_ref: Annotated[tuple[Path, ...], _OneOrMore[0]] = ()
+
+    @pydantic.model_validator(mode="after")
+    def _check_files(self) -> Self:
+        if bool(self.test_source) != bool(self.test_ref):
+            raise ValueError("Give scoring.test_source and scoring.test_ref together.")
+        return self
+
+
+class RandomSearch(Settings):
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
+    seed: Annotated[int, Field(ge=0)] = 0
+
+
+class SweepSettings(Settings):
+    """The keys that are the sweep's own. The others are those of a run, a decoder or Slurm."""
+
+    base: str | None = None
+    seeds: Annotated[tuple[int, ...], *_OneOrMore] | None = None
+    pack: Annotated[int, Field(ge=1, le=256)] = 16
+    workers: Annotated[int, Field(ge=1, le=256)] | None = None
+    tensorboard: bool = False
+    random: RandomSearch = Field(default_factory=RandomSearch)
+    scoring: Scoring = Field(default_factory=Scoring)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each dictionary has dotted keys. Relative paths start from `home`."""
+
+    home: Path
+    own: SweepSettings
+    settings: dict[str, Any]
+    grid: dict[str, Any]
+    random: dict[str, Any]
+    decoding: dict[str, Any]
+    metric_options: dict[str, Any]
+    slurm: dict[str, Any]
+
+    @classmethod
+    def read(cls, sweep: str | Path | Mapping[str, Any], changes: Mapping[str, Any]) -> "Plan":
+        home = Path.cwd() if isinstance(sweep, Mapping) else Path(sweep).absolute().parent
+        values = flatten(sweep if isinstance(sweep, Mapping) else read_yaml(sweep))
+        values |= flatten(changes)
+        sections = {}
+        for name in ("settings", "grid", "random", "decoding", "scoring", "slurm"):
+            if values.pop(name, None) is not None:
+                raise InputError(f"In the sweep, '{name}' must hold 'key: value' lines.")
+            sections[name] = {
+                key.removeprefix(f"{name}."): values.pop(key)
+                for key in list(values)
+                if key.startswith(f"{name}.") and key not in SweepSettings.dotted_keys()
+            }
+        if sections["random"] and "random.trials" not in values:
+            raise InputError("Set random.trials: how many settings to draw.")
+        options = _metric_options(sections.pop("scoring"))
+        own = SweepSettings.parse({k: v for k, v in values.items() if v is not None})
+        return cls(home, own, **sections, metric_options=options)
+
+    def metrics(self) -> list[metrics.Metric]:
+        found = (metrics.get(name, **self.metric_options) for name in self.own.scoring.metrics)
+        return list({metric.name: metric for metric in found}.values())
+
+    def test_files(self) -> list[Path]:
+        """The sources and then the references, if the test set is the user's own."""
+        scoring = self.own.scoring
+        return [self.path(name) for name in (scoring.test_source, *scoring.test_ref) if name]
+
+    def path(self, name: str | Path) -> Path:
+        return (self.home / Path(name).expanduser()).resolve()
+
+
+def read_flags(flags: Iterable[str]) -> dict[str, Any]:
+    """Flags such as `seeds=1,2` and `slurm.partition=a,b`. Only keys that take lists are split."""
+    lists = ("grid.", "random.", "seeds", "scoring.metrics", "scoring.test_ref")
+    return {
+        key: value.split(",") if value and "," in value and key.startswith(lists) else value
+        for key, value in parse_overrides(flags).items()
+    }
+
+
+def _metric_options(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of `metrics.Options` among the keys of `scoring`, with their types."""
+    fields: Any = {f.name: (f.type, f.default) for f in dataclasses.fields(metrics.Options)}
+    schema = pydantic.create_model("MetricOptions", __base__=Scoring, **fields)
+    return schema.parse(values).model_dump(exclude_unset=True)

@@ -1,0 +1,83 @@
+"""Decoding and scoring a trained trial."""
+
+import contextlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from jaxgen.data.corpus import CorpusSettings, read_examples
+from jaxgen.data.datasets.named import Example
+from jaxgen.data.lines import one_line, open_output
+from jaxgen.data.spool import spool
+from jaxgen.errors import InputError
+from jaxgen.studies.examples import Examples
+from jaxgen.studies.sweeps.folder import Scores
+from jaxgen.studies.sweeps.plan import Plan
+
+# These can be checked only against a trained run's vocabulary.
+_NEED_A_RUN = ("prefix", "banned_tokens", "fusion", "fusion_weight")
+
+
+def check(plan: Plan, data: CorpusSettings) -> None:
+    """Refuses before any training what would otherwise fail after it."""
+    _decoder(plan, None, without=_NEED_A_RUN)
+    _test_set(plan, data)
+
+
+def read_sets(plan: Plan, data: CorpusSettings) -> dict[str, Examples]:
+    """By the word that starts their scores' names."""
+    validation = read_examples(data, "validation") or _held_out(data)
+    sets = {"valid": _examples("the validation set", validation)}
+    return sets | ({"test": test} if (test := _test_set(plan, data)) else {})
+
+
+def score(plan: Plan, run: Path, sets: dict[str, Examples]) -> tuple[Scores, dict[str, str]]:
+    """The scores and their signatures. The outputs go to `valid.txt` and `test.txt` in the run."""
+    from jaxgen.runs.loading import load
+
+    generator = load(run)
+    decoder = _decoder(plan, generator)
+    scores, signatures = {}, {}
+    for split, examples in sets.items():
+        found = generator.stream(examples.sources, decoder, name=examples.name)
+        texts = [" ".join(outputs[0].text.splitlines()) for outputs in found]
+        with open_output(run / f"{split}.txt") as out:
+            out.writelines(f"{text}\n" for text in texts)
+        for metric in plan.metrics():
+            name, scorer = f"{split}_{metric.name}", metric.against(examples.references)
+            scores[name], signatures[name] = scorer.corpus_score(texts), scorer.signature
+    return scores, signatures
+
+
+def _decoder(plan: Plan, generator: Any, without: Iterable[str] = ()) -> Any:
+    from jaxgen.runs.decoders import make_decoder
+
+    settings = {key: value for key, value in plan.decoding.items() if key not in without}
+    with contextlib.chdir(plan.home):  # Constraints name files.
+        return make_decoder(settings.pop("decoder", None) or "beam", settings, generator)
+
+
+def _test_set(plan: Plan, data: CorpusSettings) -> Examples | None:
+    if files := plan.test_files():
+        return Examples.read(files[0], files[1:], "the test set", encoding=data.encoding)
+    if not plan.own.scoring.test:
+        return None
+    if (examples := read_examples(data, "test")) is None:
+        raise InputError(
+            "scoring.test needs a data set with a test split. "
+            "For files of your own, set scoring.test_source and scoring.test_ref."
+        )
+    return _examples("the test set", examples)
+
+
+def _held_out(data: CorpusSettings) -> Iterable[Example]:
+    references: dict[str, list[str]] = {}
+    with spool(data) as corpus:
+        for source, target in corpus.validation:
+            references.setdefault(source, []).append(target)
+    return references.items()
+
+
+def _examples(name: str, examples: Iterable[Example]) -> Examples:
+    pairs = list(examples)
+    return Examples(name, [one_line(text) for text, _ in pairs], [texts for _, texts in pairs])
