@@ -1,6 +1,6 @@
 """What each decoder costs on Multi30k's test sentences, given a run trained on them.
 
-python -m experiments.benchmarks.decoders RUN [--part speed|wide|mbr]... [--split valid]
+python -m experiments.benchmarks.decoders RUN [--part speed|wide|mbr]... [--split validation]
 """
 
 import argparse
@@ -95,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--part", action="append", choices=PARTS)
-    parser.add_argument("--split", default="test", choices=("valid", "test"))
+    parser.add_argument("--split", default="test", choices=("validation", "test"))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         export("multi30k", Path(scratch), arguments.split)

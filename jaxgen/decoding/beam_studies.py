@@ -75,7 +75,7 @@ class BeamAlphas(_AroundBeam):
         expansion = beam.expand(task, shared.frontier.live)
         frontier, candidates = beam.grow(task, shared.frontier, expansion, expansion.totals)
 
-        def collect(alpha: Array, pool: Hypotheses) -> tuple[Hypotheses, Hypotheses, Array]:
+        def collect(alpha: Any, pool: Hypotheses) -> tuple[Hypotheses, Hypotheses, Array]:
             own = dataclasses.replace(
                 task, objective=dataclasses.replace(self.objective, alpha=alpha)
             )

@@ -13,6 +13,7 @@ from jaxgen.decoding.task import Task
 
 MAX_LENGTH = 65_536
 MAX_ROWS = 16_384
+MAX_TOKENS = 2**23  # in all of one example's hypotheses
 
 Inner = TypeVar("Inner", bound="Decoder")
 
@@ -30,6 +31,11 @@ class Decoder(Part):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("processors", tuple_of(Processor, "processors", self.processors))
+        if self.rows * (self.max_length or 1) > MAX_TOKENS:
+            raise ValueError(
+                f"With {self.rows} hypotheses, max_length must be from 1 to "
+                f"{MAX_TOKENS // self.rows}, not {self.max_length}."
+            )
 
     @property
     def rows(self) -> int:

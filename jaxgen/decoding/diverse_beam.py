@@ -6,10 +6,12 @@ from jaxtyping import Array, Bool
 
 from jaxgen.decoding.arrays import repeat, take
 from jaxgen.decoding.beam import Beam, BeamSearch
-from jaxgen.decoding.decoder import MAX_ROWS, RankingDecoder
+from jaxgen.decoding.decoder import RankingDecoder
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.part import integer, number
 from jaxgen.decoding.task import Task
+
+MAX_WIDTH = 2048  # Dropping repeats compares all pairs.
 
 
 class DiverseBeam(RankingDecoder):
@@ -21,10 +23,10 @@ class DiverseBeam(RankingDecoder):
         n_best: How many to return. Every group's best comes before any group's second.
     """
 
-    width: int = integer(default=5, high=MAX_ROWS)
-    groups: int | None = integer(default=None, high=MAX_ROWS)
+    width: int = integer(default=5, high=MAX_WIDTH)
+    groups: int | None = integer(default=None, high=MAX_WIDTH)
     diversity: float = number(default=0.5, low=0, high=1e6)
-    n_best: int = integer(default=1, high=MAX_ROWS)
+    n_best: int = integer(default=1, high=MAX_WIDTH)
 
     def __post_init__(self) -> None:
         super().__post_init__()

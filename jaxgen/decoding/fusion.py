@@ -47,7 +47,8 @@ class Ensemble(Part):
         self, memory: tuple, state: tuple, token: Int[Array, ""], position: Int[Array, ""]
     ) -> tuple[Float[Array, " vocab"], tuple]:
         members = zip(self.models, memory, state, strict=True)
-        logits, states = zip(*(m.step(*own, token, position) for m, *own in members), strict=True)
+        steps = [model.step(held, own, token, position) for model, held, own in members]
+        logits, states = zip(*steps, strict=True)
         _check_vocabularies(*logits)
         each = jnp.stack([log_softmax(member.astype(jnp.float32)) for member in logits])
         if self.mean == "geometric":

@@ -100,7 +100,7 @@ class Objective(Part):
         self, total: Float[Array, ""], length: Int[Array, ""], states: tuple
     ) -> Float[Array, ""]:
         values = (term.value(state, length) for term, state in zip(self.terms, states, strict=True))
-        return sum(values, total / self._penalty(length))
+        return total / self._penalty(length) + sum(values)
 
     def bound(
         self, totals: Float[Array, " ends"], lengths: Int[Array, " ends"], states: tuple
@@ -108,7 +108,7 @@ class Objective(Part):
         """The best score at each final length, given the best total at each."""
         pairs = zip(self.terms, states, strict=True)
         values = (term.bound(state, lengths) for term, state in pairs)
-        return sum(values, totals / self._penalty(lengths))
+        return totals / self._penalty(lengths) + sum(values)
 
     def _penalty(self, length: Int[Array, "*ends"]) -> Float[Array, "*ends"]:
         length = jnp.maximum(length, 1).astype(jnp.float32)

@@ -33,7 +33,7 @@ class Prefixes(NamedTuple):
 
     @property
     def ended(self) -> Bool[Array, " rows"]:
-        return self.status != Status.EMPTY
+        return jnp.not_equal(self.status, Status.EMPTY)
 
     @property
     def live(self) -> Bool[Array, " rows"]:
@@ -44,9 +44,10 @@ class Prefixes(NamedTuple):
 
     def where(self, keep: Bool[Array, " rows"], ended: "Prefixes") -> "Prefixes":
         """These prefixes or else the ended ones, whose states for further steps are not copied."""
-        states = {"model_state": self.model_state, "processor_states": self.processor_states}
-        left, right = (each._replace(**dict.fromkeys(states)) for each in (self, ended))
-        return where(keep, left, right)._replace(**states)
+        left, right = (p._replace(model_state=None, processor_states=()) for p in (self, ended))
+        return where(keep, left, right)._replace(
+            model_state=self.model_state, processor_states=self.processor_states
+        )
 
 
 class Expansion(NamedTuple):
@@ -189,7 +190,9 @@ class Task:
         def of_one(states: tuple) -> Progress | None:
             each = [p.progress(memory, state) for p, memory, state in self._processors_with(states)]
             made = [progress for progress in each if progress is not None]
-            return jax.tree.map(lambda *parts: functools.reduce(jnp.add, parts), *made or [None])
+            return (
+                functools.reduce(functools.partial(jax.tree.map, jnp.add), made) if made else None
+            )
 
         return jax.vmap(of_one, axis_size=prefixes.length.size)(prefixes.processor_states)
 

@@ -86,7 +86,7 @@ def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
     workers = _workers()
     for length, places in by_length.items():
         most = max(1, min(most_slots, most_rows // rows, most_positions // length))
-        slots = next((n for n in (1, most // 8) if len(places) <= 3 * n), most)
+        slots = next((n for n in (1, most // 4) if len(places) <= 4 * n), most)
         size = slots * _QUEUE
         # Equal shares, as many for each worker, unless they would be too small to fill the slots.
         count = workers * math.ceil(len(places) / (size * workers))

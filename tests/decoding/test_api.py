@@ -145,6 +145,7 @@ def test_one_number_has_one_type():
         (lambda: Beam(patience=2), "Set stop=finished"),
         (lambda: Beam(processors=decoding.MinLength(length=1)), "tuple of Processor"),
         (lambda: Greedy(max_length=0), "from 1 to 65536"),
+        (lambda: Beam(width=8192, max_length=2000), "max_length must be from 1 to 1024"),
         (lambda: decoding.Sample(top_p=1.5), "from 0 to 1"),
         (lambda: decoding.Sample(top_p=0.5, typical_p=0.5), "Set only one"),
         (lambda: decoding.DiverseBeam(width=5, groups=2), "must divide"),

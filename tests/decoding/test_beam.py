@@ -70,7 +70,11 @@ def test_a_wide_beam_is_brute_force_and_invents_nothing(alpha):
         ({"rule": "shrinking"}, {}),
         ({"rule": "t5x"}, {}),
         ({"rule": "transformers"}, {}),
-        ({"rule": "transformers", "stop": "finished"}, {"early_stopping": True}),
+        pytest.param(
+            {"rule": "transformers", "stop": "finished"},
+            {"early_stopping": True},
+            marks=pytest.mark.slow,
+        ),
         ({"rule": "fairseq"}, {}),
         ({"rule": "ctranslate2"}, {}),
         ({"rule": "ctranslate2", "patience": 1.5}, {"patience": 1.5}),

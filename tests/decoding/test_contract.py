@@ -82,7 +82,8 @@ class DeadEnd(decoding.Mask):
 def cases():
     """The cross product. By default, enough of it to meet each decoder, model and processor."""
     heavy = {"beam": "lstm", "greedy": "ensemble"}
-    pairs = zip(DECODERS, itertools.cycle(PROCESSORS))
+    kinds = [name for name in DECODERS if name not in ("shrinking", "ctranslate2")]
+    pairs = zip(kinds, itertools.cycle(PROCESSORS))
     quick = {(decoder, heavy.get(decoder, "table"), processor) for decoder, processor in pairs}
     for case in itertools.product(DECODERS, MODELS, PROCESSORS):
         yield pytest.param(*case, marks=() if case in quick else pytest.mark.slow)
@@ -157,7 +158,7 @@ def test_contract(decoder_name, model_name, processor_name):
     [pytest.param(name, marks=() if name == "sample" else pytest.mark.slow) for name in DECODERS],
 )
 def test_refilling_slots_changes_nothing(name):
-    processor = PROCESSORS[dict(zip(DECODERS, itertools.cycle(PROCESSORS)))[name]][0]
+    processor, _ = PROCESSORS["no-repeat"]  # what "sample" has already compiled without slots
     run = functools.partial(decode, DECODERS[name], Table().model, processor)
     assert_same(run(slots=2), run())
 

@@ -63,6 +63,7 @@ def test_a_processor_that_raises_scores_holds_off_the_stop(bonus):
     assert (decoding.decode(beam, TABLE.model, SOURCES).lengths == LIMIT).all()
 
 
+@pytest.mark.slow
 def test_stop_at_the_limit_takes_more_steps_to_the_same_outputs():
     beam = decoding.Beam(width=2, max_length=12)
     early = decoding.decode(beam, TABLE.model, SOURCES)

@@ -53,6 +53,7 @@ def test_banned_tokens():
     assert forbidden(decoding.BannedTokens([]), []) == set()
 
 
+@pytest.mark.slow
 def test_each_example_has_its_own_prefix_and_second_model_source():
     table, other, sources, other_sources = Table(), Table(1), make_sources(3), make_sources(3, 1)
     prefixes = [[4, 3], [0, -1], [-1, -1]]

@@ -128,7 +128,11 @@ def on_host(samples):
 
 
 @pytest.mark.parametrize(
-    ("utility", "plain"), [(None, plain_bigram_f1), (decoding.OnHost(on_host), longer_than)]
+    ("utility", "plain"),
+    [
+        (None, plain_bigram_f1),
+        pytest.param(decoding.OnHost(on_host), longer_than, marks=pytest.mark.slow),
+    ],
 )
 def test_mbr_picks_the_best_mean_utility(utility, plain):
     model, sources = Table(end_bias=-1).model, make_sources(10)
