@@ -15,7 +15,7 @@ TINY = {
     "vocabulary.target_kind": "word",
     "model.embedding_size": 16,
     "model.hidden_size": 32,
-    "model.feedforward_size": 0,
+    "training.weight_decay": 0.05,
     "training.epochs": 12,
     "training.batch_tokens": 128,
     "training.shapes": 1,

@@ -25,6 +25,9 @@ def train(
     epochs: Annotated[float | None, Option(help="By default, what suits the corpus.")] = None,
     seed: Annotated[int | None, Option(help="[default: 0]")] = None,
     overrides: Overrides = None,
+    tensorboard: Annotated[
+        bool, Option("--tensorboard", help="Also log to RUN/tensorboard.")
+    ] = False,
 ) -> None:
     """Train an encoder-decoder, or resume its training."""
     from jaxgen.settings import parse_overrides
@@ -49,4 +52,4 @@ def train(
 
     import jaxgen  # Only now, so that a mistake in the config is reported at once.
 
-    jaxgen.train(checked, out=out)
+    jaxgen.train(checked, out=out, tensorboard=tensorboard)

@@ -21,7 +21,6 @@ class Attention(nnx.Module):
     def __init__(self, settings: ModelSettings, rngs: nnx.Rngs) -> None:
         hidden, embedding = settings.hidden_size, settings.embedding_size
         self.kind = settings.attention
-        self.heads = settings.heads
         self.norm = nnx.RMSNorm(hidden, rngs=rngs)
         self.value = nnx.Linear(hidden + embedding, embedding, use_bias=False, rngs=rngs)
         if self.kind != "dot":
@@ -47,11 +46,6 @@ class Attention(nnx.Module):
         self, source: Annotations, query: Float[Array, "hidden"]
     ) -> tuple[Float[Array, "embedding"], Float[Array, "source"]]:
         """The context, and the weights that made it."""
-        if self.heads > 1:
-            S, h = source.real.size, self.heads
-            e = jnp.einsum("shd,hd->hs", source.keys.reshape(S, h, -1), query.reshape(h, -1)) * (query.size / h) ** -0.5
-            w = jax.nn.softmax(jnp.where(source.real, e, -1e9))
-            return jnp.einsum("hs,shd->hd", w, source.values.reshape(S, h, -1)).reshape(-1), w[0]
         if self.kind == "additive":
             energies = self.energy(jnp.tanh(source.keys + self.query(query)))[:, 0]
         else:

@@ -21,8 +21,8 @@ class LSTM(nnx.Module):
     def step(self, carry: Carry, projected: Float[Array, "4*size"]) -> Carry:
         admit, forget, emit, candidate = jnp.split(projected + self.recur(carry.hidden), 4)
         # The 1 starts training with the forget gate open.
-        cell = _sigmoid(forget + 1) * carry.cell + _sigmoid(admit) * jnp.tanh(candidate)
-        return Carry((_sigmoid(emit) * jnp.tanh(cell)).astype(projected.dtype), cell)
+        cell = nnx.sigmoid(forget + 1) * carry.cell + nnx.sigmoid(admit) * jnp.tanh(candidate)
+        return Carry((nnx.sigmoid(emit) * jnp.tanh(cell)).astype(projected.dtype), cell)
 
     def read(
         self,
@@ -41,7 +41,3 @@ class LSTM(nnx.Module):
             return carry, carry.hidden
 
         return jax.lax.scan(advance, carry, (self.project(inputs), real), reverse=backward)
-
-
-def _sigmoid(x: Float[Array, "size"]) -> Float[Array, "size"]:
-    return jax.nn.sigmoid(x)

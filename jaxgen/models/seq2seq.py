@@ -55,10 +55,6 @@ class Seq2Seq(nnx.Module):
             self.attend = Attention(settings, rngs)
             self.query_norm = nnx.RMSNorm(hidden, rngs=rngs)
             self.feature_norm = nnx.RMSNorm(embedding, rngs=rngs)
-        if settings.feedforward_size:
-            self.widen = nnx.Linear(embedding, settings.feedforward_size, rngs=rngs)
-            self.narrow = nnx.Linear(settings.feedforward_size, embedding, rngs=rngs)
-            self.final_norm = nnx.RMSNorm(embedding, rngs=rngs)
         self.output = Output(settings, target_size, rngs)
 
     def init(
@@ -80,8 +76,7 @@ class Seq2Seq(nnx.Module):
         projected = self.decoder[0].project(_embed(self.target_embedding, token))
         state, hidden = self._recur(state, projected, NO_DROPOUT)
         features, weights = self._look(memory, hidden, NO_DROPOUT)
-        refined = self._refine(features, NO_DROPOUT)
-        logits = self.output.logits(self._output_table, refined, weights, memory.source)
+        logits = self.output.logits(self._output_table, features, weights, memory.source)
         return logits, State(state.carries, features, weights)
 
     def attention(self, memory: Memory, state: State) -> Float[Array, "source"]:
@@ -132,8 +127,7 @@ class Seq2Seq(nnx.Module):
         features, weights = (
             outputs if self.settings.input_feeding else jax.vmap(look)(outputs, positions)
         )
-        refined = drop.fork(4)(self._refine(features, drop.fork(5)))
-        return refined, weights.sum(-1, where=source == target[:, None])
+        return drop.fork(4)(features), weights.sum(-1, where=source == target[:, None])
 
     def _recur(
         self, state: State, projected: Float[Array, "4*hidden"], drop: Dropout
@@ -158,13 +152,6 @@ class Seq2Seq(nnx.Module):
         query = self.query_norm(hidden)
         context, weights = self.attend(memory.annotations, query)
         return self.feature_norm(self.readout(drop(query)) + context), weights
-
-    def _refine(
-        self, features: Float[Array, "*target embedding"], drop: Dropout
-    ) -> Float[Array, "*target embedding"]:
-        if not self.settings.feedforward_size:
-            return features
-        return self.final_norm(features + self.narrow(drop(jax.nn.relu(self.widen(features)))))
 
     @property
     def _output_table(self) -> Float[Array, "vocabulary embedding"]:

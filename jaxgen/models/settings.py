@@ -20,9 +20,7 @@ class ModelSettings(Settings):
     tied_output: bool = True
     attention: Literal["none", "dot", "bilinear", "additive"] = "bilinear"
     input_feeding: bool = False
-    feedforward_size: Annotated[int, Field(ge=0, le=65536)] = 0
     copy_source: bool = False
-    heads: int = 1
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

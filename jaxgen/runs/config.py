@@ -39,12 +39,12 @@ class TrainingSettings(Settings):
     accumulate: Count = 1
     shapes: Annotated[int, Field(ge=1, le=32)] = 5
     optimizer: Literal["muon", "adamw"] = "muon"
-    learning_rate: Positive = 0.01
+    learning_rate: Positive = 0.008
     schedule: Literal["linear", "cosine", "inverse-sqrt", "constant"] = "linear"
     warmup_steps: Annotated[int, Field(ge=0)] = 50
-    weight_decay: Annotated[float, Field(ge=0)] = 0.05
+    weight_decay: Annotated[float, Field(ge=0)] = 0.25
     clip_norm: Positive = 1.0
-    dropout: Share = 0.2
+    dropout: Share = 0.1
     label_smoothing: Share = 0.1
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     log_every: Count = 50

@@ -10,6 +10,7 @@ from typing import Any
 import filelock
 import yaml
 
+from jaxgen import __version__
 from jaxgen.data.limits import LengthLimit
 from jaxgen.data.lines import open_output, replacing
 from jaxgen.data.vocabulary import Pieces
@@ -17,7 +18,7 @@ from jaxgen.errors import InputError
 from jaxgen.runs.config import FORMAT_VERSION, RunConfig
 from jaxgen.settings import read_yaml
 
-_PACKAGES = ("jaxgen", "jax", "flax", "optax", "orbax-checkpoint", "sentencepiece", "sacrebleu")
+_PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "sentencepiece", "sacrebleu")
 # These say where things are and how often to save. They do not change what is learned.
 _FREE_TO_CHANGE = ("data.", "training.checkpoint_seconds")
 
@@ -97,7 +98,8 @@ class RunFolder:
         facts = {
             "data_sha256": checksums,
             "length_limit": vars(limit),
-            "versions": {name: importlib.metadata.version(name) for name in _PACKAGES},
+            "versions": {"jaxgen": __version__}
+            | {name: importlib.metadata.version(name) for name in _PACKAGES},
         }
         with open_output(self._facts) as out:
             out.write(json.dumps(facts, indent=2) + "\n")

@@ -52,14 +52,18 @@ def suit(config: RunConfig, corpus: Spool, folder: RunFolder) -> RunConfig:
 def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
     """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
     tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
-    epochs = given.get("training.epochs", round(_clip(400 * tokens**-0.3, 2, 100)))
+    epochs = given.get("training.epochs", round(_clip(300 * tokens**-0.3, 2, 100)))
+    batch_tokens = 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64)
+    steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
     defaults = {
-        "vocabulary.source_size": _vocabulary_size(corpus.source.size),
-        "vocabulary.target_size": _vocabulary_size(corpus.target.size),
+        # Source pieces cost only a look-up, while every target piece is a row of the output layer.
+        "vocabulary.source_size": _vocabulary_size(4.8 * math.sqrt(corpus.source.size)),
+        "vocabulary.target_size": _vocabulary_size(2.7 * math.sqrt(corpus.target.size)),
         "training.epochs": epochs,
-        "training.batch_tokens": 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64),
-        "training.shapes": round(_clip(math.sqrt(tokens * epochs) / 400, 1, 8)),
-        "training.dropout": 0.2 if tokens < 1e6 else 0.1,
+        "training.batch_tokens": batch_tokens,
+        "training.shapes": round(_clip(math.sqrt(tokens * epochs) / 300, 1, 8)),
+        "training.weight_decay": round(_clip(10 / math.sqrt(steps), 0.02, 0.25), 2),
+        "training.dropout": round(_clip(0.045 * math.sqrt(epochs), 0.05, 0.3), 2),
         "validation.every": max(1, epochs // 8),
     }
     if tokens > 1e7:
@@ -71,8 +75,8 @@ def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
     return defaults
 
 
-def _vocabulary_size(text_bytes: int) -> int:
-    return 100 * round(_clip(2.7 * math.sqrt(text_bytes), 100, 16000) / 100)
+def _vocabulary_size(about: float) -> int:
+    return 100 * round(_clip(about, 100, 16000) / 100)
 
 
 def _clip(value: float, low: float, high: float) -> float:

@@ -3,13 +3,14 @@
 import math
 from typing import NamedTuple
 
+import jax
 import optax
 from jaxtyping import ArrayLike, Float
 
 from jaxgen.models.blueprint import Weights
 from jaxgen.runs.config import TrainingSettings
-import os, json
-X = json.loads(os.environ.get("X", "{}"))
+
+_MUON_RMS = 0.1  # of an update at a rate of 1, so that Muon and Adam can share one rate
 
 
 class Rates(NamedTuple):
@@ -35,7 +36,7 @@ def _schedule(settings: TrainingSettings, step: int, total_steps: int) -> float:
         return (step + 1) / warmup
     done = (step - warmup) / (total_steps - warmup)
     return {
-        "linear": min(1, (1 - done) / X.get("dec", 1)),
+        "linear": 1 - done,
         "cosine": (1 + math.cos(math.pi * done)) / 2,
         "inverse-sqrt": math.sqrt((warmup + 1) / (step + 1)),
         "constant": 1.0,
@@ -44,21 +45,30 @@ def _schedule(settings: TrainingSettings, step: int, total_steps: int) -> float:
 
 def optimizer(name: str, rates: Rates) -> optax.GradientTransformation:
     """Muon for the hidden matrices and Adam for the rest, or Adam for all; with decoupled decay."""
-    directions = {
-        "adam": optax.chain(optax.scale_by_adam(b1=X.get("b1", 0.9), b2=X.get("b2", 0.98)), optax.scale(X.get("adam", 1.0))),
-        "muon": optax.chain(optax.contrib.scale_by_muon(beta=X.get("beta", 0.9), ns_steps=X.get("ns", 4), preconditioning=X.get("pre", "schatten"),
-            weight_dimension_numbers=lambda w: __import__("jax").tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), w)),
-            optax.stateless_with_tree_map(lambda u, _: u * X.get("rms", 0.1) * max(u.shape) ** 0.5)),
-    }
 
-    def assign(weights: Weights) -> dict[str, str]:
-        return {key: name if name == "muon" and key.endswith("kernel") else "adam" for key in weights}
+    def uses_muon(weights: Weights) -> dict[str, bool]:
+        return {key: name == "muon" and key.endswith("kernel") for key in weights}
+
+    def decays(weights: Weights) -> dict[str, bool]:
+        return {key: weight.ndim > 1 for key, weight in weights.items()}
 
     return optax.chain(
         optax.clip_by_global_norm(rates.clip_norm),
-        optax.partition(directions, assign),
-        optax.add_decayed_weights(
-            rates.weight_decay, lambda weights: {key: w.ndim > 1 for key, w in weights.items()}
-        ),
+        optax.partition({True: _muon(), False: optax.scale_by_adam(b2=0.98)}, uses_muon),
+        optax.add_decayed_weights(rates.weight_decay, decays),
         optax.scale(-rates.learning_rate),
     )
+
+
+def _muon() -> optax.GradientTransformation:
+    def as_matrices(weights: Weights) -> Weights:
+        return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), weights)
+
+    # The Schatten norm starts the iteration closer, which saves one of the usual five steps.
+    orthogonalise = optax.contrib.scale_by_muon(
+        beta=0.88, ns_steps=4, preconditioning="schatten", weight_dimension_numbers=as_matrices
+    )
+    rescale = optax.stateless_with_tree_map(
+        lambda update, _: update * _MUON_RMS * math.sqrt(max(update.shape))
+    )
+    return optax.chain(orthogonalise, rescale)

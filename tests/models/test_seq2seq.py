@@ -23,7 +23,7 @@ VARIANTS = {
 
 
 def build(**settings):
-    sizes = {"embedding_size": 6, "hidden_size": 8, "feedforward_size": 5}
+    sizes = {"embedding_size": 6, "hidden_size": 8}
     blueprint = Blueprint(ModelSettings(**sizes | settings), VOCABULARY, VOCABULARY)
     random = np.random.default_rng(1)
     weights = {

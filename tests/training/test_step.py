@@ -9,7 +9,7 @@ from jaxgen.runs.config import TrainingSettings
 from jaxgen.training.optimizer import Rates
 from jaxgen.training.step import Step
 
-BLUEPRINT = Blueprint(ModelSettings(embedding_size=4, hidden_size=6, feedforward_size=0), 9, 9)
+BLUEPRINT = Blueprint(ModelSettings(embedding_size=4, hidden_size=6), 9, 9)
 RATES = Rates(*np.float32([[0.01], [0.1], [1.0], [0.2], [0.1]]))
 BATCH = Batch(
     np.int32([[[4, 5, 2], [6, 2, 0], [7, 7, 2], [0, 0, 0]]]),
