@@ -1,10 +1,12 @@
 """Search over any step function: batched, fixed in shape, and compiled."""
 
+from jaxgen.decoding.adapters import BatchedModel, LanguageModel, PrefixModel
 from jaxgen.decoding.api import decode, score
 from jaxgen.decoding.astar import AStar
 from jaxgen.decoding.automaton import Automaton
 from jaxgen.decoding.beam import Beam
 from jaxgen.decoding.beam_studies import BeamAlphas, BeamTrace, Fate, Trace, trace
+from jaxgen.decoding.cache import Cache
 from jaxgen.decoding.decoder import Decoder, RankingDecoder
 from jaxgen.decoding.diverse_beam import DiverseBeam
 from jaxgen.decoding.fusion import Ensemble, ShallowFusion
@@ -31,9 +33,11 @@ __all__ = [
     "AStar",
     "Automaton",
     "BannedTokens",
+    "BatchedModel",
     "Beam",
     "BeamAlphas",
     "BeamTrace",
+    "Cache",
     "Coverage",
     "Decoder",
     "DiverseBeam",
@@ -46,10 +50,12 @@ __all__ = [
     "HillClimb",
     "History",
     "Hypotheses",
+    "LanguageModel",
     "Mask",
     "MinLength",
     "NoRepeatedNgrams",
     "OnHost",
+    "PrefixModel",
     "Prefixes",
     "Processor",
     "RankingDecoder",

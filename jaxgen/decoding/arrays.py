@@ -8,12 +8,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxgen.decoding.cache import Cache
+
 Tree = TypeVar("Tree")
 
 
 def take(tree: Tree, index: Any) -> Tree:
-    """Index the leading axis of every leaf."""
-    return jax.tree.map(lambda leaf: leaf[index], tree)
+    """Index the leading axis of every leaf. A cache does so itself, to move only what it holds."""
+    return jax.tree.map(lambda leaf: leaf[index], tree, is_leaf=lambda at: isinstance(at, Cache))
 
 
 def put(tree: Tree, index: Any, values: Tree) -> Tree:

@@ -12,6 +12,7 @@ from jaxgen.models.blueprint import Blueprint, Weights
 from jaxgen.runs.checkpoints import Checkpoints, Which
 from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.generator import Generator
+from jaxgen.runs.pretrained import load_pretrained
 
 
 def load(
@@ -20,7 +21,7 @@ def load(
     max_tokens: int | None = None,
     truncate: bool = False,
 ) -> Generator:
-    """A trained run, or an ensemble of several.
+    """A trained run, a pretrained T5 given as `hf:NAME` or `hf:FOLDER`, or an ensemble.
 
     Args:
         checkpoint: `best` on the validation data, or `latest`.
@@ -33,7 +34,7 @@ def load(
         raise unknown_name("checkpoint", checkpoint, ("best", "latest"))
     if max_tokens is not None and not 2 <= max_tokens <= 32768:
         raise InputError(f"max_tokens must be from 2 to 32768, not {max_tokens}.")
-    members = {str(run): _load_run(RunFolder(run), checkpoint) for run in runs}
+    members = {str(run): _load_one(run, checkpoint) for run in runs}
     generator = members[str(runs[0])] if len(runs) == 1 else _ensemble(runs, members)
     return dataclasses.replace(
         generator,
@@ -48,6 +49,12 @@ def read_weights(folder: RunFolder, which: Which = "best") -> Weights:
         if found := Checkpoints(folder, name).restore("weights"):  # type: ignore[arg-type]
             return dict(found.items["weights"])
     raise InputError(f"{folder} has no checkpoint yet. Run its `jaxgen train` command to go on.")
+
+
+def _load_one(run: str | Path, which: Which) -> Generator:
+    if str(run).startswith("hf:"):
+        return load_pretrained(str(run).removeprefix("hf:"))
+    return _load_run(RunFolder(run), which)
 
 
 def _load_run(folder: RunFolder, which: Which) -> Generator:
