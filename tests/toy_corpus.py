@@ -15,6 +15,7 @@ TINY = {
     "vocabulary.target_kind": "word",
     "model.embedding_size": 16,
     "model.hidden_size": 32,
+    "training.precision": "float32",
     "training.weight_decay": 0.05,
     "training.epochs": 12,
     "training.batch_tokens": 128,

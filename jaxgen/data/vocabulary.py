@@ -93,7 +93,10 @@ class Pieces:
             eos_id=cls.eos_id,
             unk_id=cls.unknown_id,
             # SentencePiece drops text that spells a special piece, and corpora do hold "<unk>".
-            **{f"{name}_piece": f"<{name} piece>" for name in ("pad", "bos", "eos", "unk")},
+            unk_piece="<unk piece>",
+            pad_piece="<pad piece>",
+            bos_piece="<bos piece>",
+            eos_piece="<eos piece>",
             num_threads=1,
             minloglevel=2,
         )

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxgen.models.lookup import look_up
 from jaxgen.models.settings import ModelSettings
 
 _TINY = 1e-30  # keeps the logarithm of a token that cannot be copied finite
@@ -47,7 +48,7 @@ class Output(nnx.Module):
         """
         bias = self.bias[...]
         normaliser = _log_normaliser(features, table, bias)
-        log_prob = _dot(table[targets], features) + bias[targets] - normaliser
+        log_prob = _dot(look_up(table, targets), features) + look_up(bias, targets) - normaliser
         mean_log_prob = _dot(table.mean(0), features) + bias.mean() - normaliser
         if self.copies:
             log_prob = self._mix(features, log_prob, copied)
@@ -64,7 +65,7 @@ class Output(nnx.Module):
 
 
 def _product(left: Array, right: Array) -> Array:
-    return jnp.dot(left, right, preferred_element_type=jnp.float32)
+    return jnp.dot(left, right, precision="highest", preferred_element_type=jnp.float32)
 
 
 def _dot(left: Array, right: Array) -> Array:

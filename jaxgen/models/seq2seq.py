@@ -10,8 +10,10 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxgen.models.attention import Annotations, Attention
 from jaxgen.models.dropout import NO_DROPOUT, Dropout
 from jaxgen.models.encoder import Encoder
+from jaxgen.models.lookup import look_up
 from jaxgen.models.lstm import LSTM, Carry
 from jaxgen.models.output import Output
+from jaxgen.models.precision import full_precision
 from jaxgen.models.settings import ModelSettings
 
 
@@ -57,23 +59,15 @@ class Seq2Seq(nnx.Module):
             self.feature_norm = nnx.RMSNorm(embedding, rngs=rngs)
         self.output = Output(settings, target_size, rngs)
 
-    def init(
-        self, source: Int[Array, "source"], drop: Dropout = NO_DROPOUT
-    ) -> tuple[Memory, State]:
-        real = source != self.pad_id
-        table = getattr(self, "source_embedding", self.target_embedding)
-        embedded = drop.fork(0)(_embed(table, source))
-        states, summaries = self.encoder(embedded, real, drop.fork(1))
-        annotations = None
-        if self.settings.attention != "none":
-            annotations = self.attend.annotate(states, embedded, real, drop.fork(2))
-        state = State(summaries, jnp.zeros_like(embedded[0]), jnp.zeros(source.shape))
-        return Memory(source, annotations), state
+    @full_precision
+    def init(self, source: Int[Array, "source"]) -> tuple[Memory, State]:
+        return self._encode(source, self._source_table[source], NO_DROPOUT)
 
+    @full_precision
     def step(
         self, memory: Memory, state: State, token: Int[Array, ""], position: Int[Array, ""]
     ) -> tuple[Float[Array, "vocabulary"], State]:
-        projected = self.decoder[0].project(_embed(self.target_embedding, token))
+        projected = self.decoder[0].project(_scaled(self._target_table[token]))
         state, hidden = self._recur(state, projected, NO_DROPOUT)
         features, weights = self._look(memory, hidden, NO_DROPOUT)
         logits = self.output.logits(self._output_table, features, weights, memory.source)
@@ -83,6 +77,7 @@ class Seq2Seq(nnx.Module):
         """The last step's weights over the source. All zero in the plain form."""
         return state.weights
 
+    @full_precision
     def losses(
         self,
         sources: Int[Array, "batch source"],
@@ -102,13 +97,26 @@ class Seq2Seq(nnx.Module):
         real = targets != self.pad_id
         return jax.tree.map(lambda loss: jnp.where(real, loss.reshape(real.shape), 0), losses)
 
+    def _encode(
+        self, source: Int[Array, "source"], rows: Float[Array, "source embedding"], drop: Dropout
+    ) -> tuple[Memory, State]:
+        real = source != self.pad_id
+        embedded = drop.fork(0)(_scaled(rows))
+        states, summaries = self.encoder(embedded, real, drop.fork(1))
+        annotations = None
+        if self.settings.attention != "none":
+            annotations = self.attend.annotate(states, embedded, real, drop.fork(2))
+        state = State(summaries, jnp.zeros_like(embedded[0]), jnp.zeros(source.shape))
+        return Memory(source, annotations), state
+
     def _force(
         self, source: Int[Array, "source"], target: Int[Array, "target"], drop: Dropout
     ) -> tuple[Float[Array, "target embedding"], Float[Array, "target"]]:
         """The features before each target token, and the attention on its copies in the source."""
-        memory, state = self.init(source, drop.fork(0))
+        memory, state = self._encode(source, look_up(self._source_table, source), drop.fork(0))
         previous = jnp.roll(target, 1).at[0].set(self.bos_id)
-        projected = self.decoder[0].project(drop.fork(1)(_embed(self.target_embedding, previous)))
+        embedded = drop.fork(1)(_scaled(look_up(self._target_table, previous)))
+        projected = self.decoder[0].project(embedded)
         positions = jnp.arange(target.size)
 
         def look(hidden: Array, position: Array) -> tuple[Array, Array]:
@@ -154,10 +162,18 @@ class Seq2Seq(nnx.Module):
         return self.feature_norm(self.readout(drop(query)) + context), weights
 
     @property
+    def _source_table(self) -> Float[Array, "vocabulary embedding"]:
+        return getattr(self, "source_embedding", self.target_embedding).embedding[...]
+
+    @property
+    def _target_table(self) -> Float[Array, "vocabulary embedding"]:
+        return self.target_embedding.embedding[...]
+
+    @property
     def _output_table(self) -> Float[Array, "vocabulary embedding"]:
         return getattr(self, "output_embedding", self.target_embedding).embedding[...]
 
 
-def _embed(table: nnx.Embed, tokens: Int[Array, "*length"]) -> Float[Array, "*length embedding"]:
-    # Rows have about unit norm, which suits the output layer; the LSTMs want unit entries.
-    return table.embedding[...][tokens] * table.features**0.5
+def _scaled(rows: Float[Array, "*length embedding"]) -> Float[Array, "*length embedding"]:
+    # A table's rows have about unit norm, which suits the output layer; LSTMs want unit entries.
+    return rows * rows.shape[-1] ** 0.5
