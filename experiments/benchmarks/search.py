@@ -31,6 +31,7 @@ class Bench(NamedTuple):
     generator: Generator
     sources: list[str]
     references: list[str]
+    budget: int
 
     def run(self, decoder: decoding.Decoder) -> tuple[list[Output], float]:
         """The best outputs, and the seconds taken, with whatever had to be compiled."""
@@ -44,7 +45,7 @@ class Bench(NamedTuple):
 
 
 def exact(bench: Bench) -> None:
-    _against_beam(bench, decoding.AStar(alpha=0))
+    _against_beam(bench, decoding.AStar(alpha=0, budget=bench.budget))
 
 
 def hill_climb(bench: Bench) -> None:
@@ -116,11 +117,13 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--part", action="append", choices=PARTS)
     parser.add_argument("--split", default="test", choices=("validation", "test"))
+    parser.add_argument("--budget", type=int, default=decoding.AStar().budget)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         export("multi30k", Path(scratch), arguments.split)
-        sides = [list(read_lines(f"{scratch}/{arguments.split}.{s}")) for s in ("source", "ref")]
-    bench = Bench(jaxgen.load(arguments.run), *sides)
+        sources = list(read_lines(f"{scratch}/{arguments.split}.source"))
+        references = list(read_lines(f"{scratch}/{arguments.split}.ref"))
+    bench = Bench(jaxgen.load(arguments.run), sources, references, arguments.budget)
     for part in arguments.part or PARTS:
         PARTS[part](bench)
 

@@ -48,7 +48,7 @@ class Speller:
     def _blocks(self, machine: Machine) -> Iterator[Rows]:
         states = len(machine.targets)
         dead, accepts = states - 2, machine.final_costs < np.inf
-        is_weighted = machine.costs.any() or machine.final_costs[accepts].any()
+        is_weighted = bool(machine.costs.any() or machine.final_costs[accepts].any())
         step = max(1, _BLOCK_ENTRIES // self._nodes)
         for first in range(0, states, step):
             block = np.arange(first, min(first + step, states), dtype=np.int32)

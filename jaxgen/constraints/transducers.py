@@ -34,7 +34,8 @@ class Graph:
         self._arguments = lines, name, symbols
         self.inputs, outputs = {_NOTHING: 0}, {_NOTHING: 0}
         states: dict[int, int] = {}
-        arcs, finals = [], {}
+        arcs: list[Any] = []
+        finals = {}
         for line, fields in _rows(lines):
             place = f"{name}, line {line}"
             is_arc = len(fields) in (4, 5)

@@ -56,7 +56,7 @@ class AStar(SeededDecoder):
 
     width: int = integer(default=16, high=MAX_ROWS)
     frontier: int = integer(default=512, high=2**20)
-    budget: int = integer(default=10_000, high=2**30, static=False)
+    budget: int = integer(default=30_000, high=2**30, static=False)
     heuristic: Heuristic | None = static(default=None)
 
     def __post_init__(self) -> None:
@@ -145,7 +145,7 @@ class AStar(SeededDecoder):
         )
 
     def _bound(self, task: Task, prefixes: Prefixes) -> Float[Array, " rows"]:
-        rest = 0.0 if self.heuristic is None else self.heuristic(task, prefixes)
+        rest = jnp.zeros(()) if self.heuristic is None else self.heuristic(task, prefixes)
         return task.bound(prefixes.only(rest > -jnp.inf), rest)
 
     def _slots(self, batch: Batch) -> int:

@@ -23,7 +23,7 @@ def with_automata(
         yield slice(0, None), decoder
         return
     others = [each for each in decoder.processors if not isinstance(each, Constraint)]
-    speller = _speller(target, eos_id)
+    speller = _speller(target, eos_id)  # type: ignore[arg-type]
     for part, automaton in compile_in_groups(constraints, speller, source_texts(), first_line):
         yield part, dataclasses.replace(decoder, processors=(*others, automaton))
 
