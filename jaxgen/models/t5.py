@@ -10,6 +10,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from jaxgen.decoding.cache import Cache
+from jaxgen.models.precision import full_precision
 from jaxgen.models.t5_checkpoint import Checkpoint, T5Config
 
 _MASKED = -1e30  # Not minus infinity, so that a source of padding alone gives no NaN.
@@ -51,6 +52,7 @@ class T5(nnx.Module):
         model.max_length = max_length
         return model
 
+    @full_precision
     def init(self, source: Int[Array, " source"]) -> tuple[Memory, State]:
         padding = jnp.where(source == self.pad_id, _MASKED, 0).astype(jnp.float32)
         states = self.embedding[...][source]
@@ -64,6 +66,7 @@ class T5(nnx.Module):
         cache = Cache.empty(self.max_length, (entry, entry))
         return Memory(layers, padding), State((cache,) * len(layers), jnp.zeros_like(padding))
 
+    @full_precision
     def step(
         self, memory: Memory, state: State, token: Int[Array, ""], position: Int[Array, ""]
     ) -> tuple[Float[Array, " vocabulary"], State]:
