@@ -64,6 +64,9 @@ def main() -> None:
     given = _parse()
     from jaxgen.cli.main import main as run_command
 
+    # The collectives greet on descriptor 1, which would mix with the results.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
     if not _join(given):
         log.addFilter(lambda record: record.levelno > logging.INFO)
         stderr.quiet = True

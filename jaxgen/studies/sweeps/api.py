@@ -43,7 +43,7 @@ def sweep(
     if dry_run or not all(map(folder.scores, trials)):
         _check(read, trials)
     if dry_run:
-        log.info("%d trials, in %d packs.", len(trials), len(packs(trials, read.own.pack)))
+        log.info("The sweep has %s.", _count(packs(trials, read.own.pack)))
         return collect(read, folder, trials)
 
     runner = EXECUTORS[executor](read, folder)
@@ -83,7 +83,7 @@ def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local
     left = sum(len(work.trials) for work in works)
     if not left:
         return
-    log.info("Running %d trials in %d packs. Their logs are in %s", left, len(works), folder.logs)
+    log.info("Running %s. See the logs in %s", _count([w.trials for w in works]), folder.logs)
     with (
         progress_bar("Trials", len(trials), len(trials) - left) as advance,
         closing(runner.run(works)) as endings,
@@ -96,3 +96,8 @@ def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local
                     )
                 log.info("%s: %s", printable(trial.label), folder.state(trial).status)
             advance(len(work.trials))
+
+
+def _count(groups: Sequence[Sequence[Trial]]) -> str:
+    counts = {"trial": sum(map(len, groups)), "pack": len(groups)}
+    return " in ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())

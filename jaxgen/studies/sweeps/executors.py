@@ -37,8 +37,8 @@ class Local:
         self.workers = plan.own.workers or len(gpus) or 1
         # submitit hides every GPU that it was not told of.
         inherited = {_VISIBLE: os.environ.get(_VISIBLE)}
-        self._places: list[Environment] = [dict(inherited) for _ in range(self.workers)]
-        for number, place in enumerate(self._places if gpus else ()):
+        self.places: list[Environment] = [dict(inherited) for _ in range(self.workers)]
+        for number, place in enumerate(self.places if gpus else ()):
             place[_VISIBLE] = ",".join(gpus[number % len(gpus) :: self.workers])
             if self.workers > len(gpus):
                 place["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -57,7 +57,7 @@ class Local:
         running: dict[int, tuple[Work, submitit.Job]] = {}
         try:
             while waiting or running:
-                for number, place in enumerate(self._places):
+                for number, place in enumerate(self.places):
                     if number in running and running[number][1].done():
                         work, job = running.pop(number)
                         yield work, job.paths.stdout

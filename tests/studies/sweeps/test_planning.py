@@ -1,0 +1,129 @@
+"""From a sweep's file to its trials and packs. Nothing here trains."""
+
+import math
+import shutil
+import statistics
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import jaxgen
+from jaxgen import InputError
+from jaxgen.studies.sweeps.executors import Local, slurm_parameters
+from jaxgen.studies.sweeps.folder import SweepFolder
+from jaxgen.studies.sweeps.plan import Plan, read_flags
+from jaxgen.studies.sweeps.space import points
+from jaxgen.studies.sweeps.trials import expand, packs
+
+SWEEPS = Path(__file__).parents[3] / "launch" / "sweeps"
+SMOKE = SWEEPS / "smoke.yaml"
+
+
+def trials_of(changes, path=SMOKE):
+    return expand(Plan.read(path, changes))
+
+
+def test_a_grid_is_every_combination_with_every_seed_and_no_trial_twice():
+    trials = trials_of({"grid.training.learning_rate": ["3e-4", "0.0003", "1"], "seeds": [4, 5]})
+    assert [trial.values for trial in trials] == [
+        {"training.learning_rate": rate, "seed": seed} for rate in (0.0003, 1) for seed in (4, 5)
+    ]
+    assert [trial.config.seed for trial in trials] == [4, 5, 4, 5]
+
+
+def test_draws_follow_their_distributions_and_stay_when_the_search_grows():
+    def draws(count, seed=0, **more):
+        ranges = {"a": {"log_uniform": [1e-4, 1]}, "b": {"integer": [1, 3]}, "c": ["x", "y"]}
+        return points(Plan.read({"random": {"trials": count, "seed": seed, **more, **ranges}}, {}))
+
+    many = draws(3000, d={"uniform": [2, 4]})
+    assert statistics.fmean(math.log10(each["a"]) for each in many) == pytest.approx(-2, abs=0.1)
+    assert statistics.fmean(each["d"] for each in many) == pytest.approx(3, abs=0.05)
+    for key, values in ("b", (1, 2, 3)), ("c", "xy"):
+        shares = [sum(each[key] == value for each in many) / 3000 for value in values]
+        assert shares == pytest.approx([1 / len(values)] * len(values), abs=0.03)
+    assert draws(5) == [{key: each[key] for key in "abc"} for each in many[:5]]
+    assert draws(5, seed=1) != draws(5)
+
+
+def test_a_trial_is_known_by_its_settings_and_data_not_by_where_they_are(tmp_path, monkeypatch):
+    def digests(changes, path=SMOKE):
+        return {trial.digest for trial in trials_of(changes, path)}
+
+    copy = shutil.copytree(SWEEPS, tmp_path / "copy")
+    monkeypatch.chdir(tmp_path)
+    before = digests({})
+    assert before == digests({"settings.training.checkpoint_seconds": 1}, "copy/smoke.yaml")
+    assert before < digests({"grid.model.hidden_size": [32, 64]})
+    assert not before & digests({"settings.training.epochs": 9})
+    (copy / "numbers.tsv").write_text("1\tone\n")
+    assert not before & digests({}, copy / "smoke.yaml")
+
+
+@given(st.integers(1, 9), st.integers(1, 20), st.integers(1, 9))
+def test_packs_hold_each_trial_once_and_only_those_of_one_shape(seeds, most, workers):
+    trials = trials_of({"seeds": list(range(seeds)), "grid.model.layers": [1, 2]})
+    found = packs(trials, most, workers)
+    assert sorted(t.digest for pack in found for t in pack) == sorted(t.digest for t in trials)
+    assert all(len({trial.config.model for trial in pack}) == 1 for pack in found)
+    assert max(map(len, found)) <= most
+    assert len(found) >= min(len(trials), workers - 1)
+
+
+def test_the_multi30k_sweep_is_two_packs_of_fifteen():
+    assert list(map(len, packs(trials_of({}, SWEEPS / "multi30k.yaml"), 16))) == [15, 15]
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("gird.seed=1", "Unknown setting 'gird.seed'"),
+        ("grid=3", "'grid' must hold"),
+        ("grid.training.dropot=0.1,0.2", "Did you mean 'training.dropout'"),
+        ("grid.training.dropout=0.1,2", "training.dropout=2: Input should be less than 1"),
+        ("grid.seed=1,2", "varies 'seed' twice"),
+        ("seeds=one", "valid integer"),
+        ("random.training.dropout.uniform=0,0.3", "Set random.trials"),
+        ("random.trials=2 random.training.dropout.uniform=0.3,0", "two numbers, in order"),
+        ("random.trials=2 random.training.dropout.log_uniform=0,1", "above 0"),
+        ("random.trials=2 random.training.dropout.normal=0,1", "or one of uniform"),
+        ("random.trials=9000 random.training.dropout=0,0.1", "36,000 trials, over the limit"),
+        ("settings.data.pairs=missing.tsv", "missing.tsv is not a file"),
+        ("settings.data.pairs=null", "no training data"),
+        ("settings.validation.metric=blue", "Did you mean 'bleu'"),
+        ("base=multi30k", "Did you mean 'multi30k-de-en'"),
+        ("decoding.width=0", "width"),
+        ("decoding.widht=2", "Did you mean 'width'"),
+        ("scoring.metrics=bleu,chrff", "Did you mean 'chrf'"),
+        ("scoring.lowercas=true", "Did you mean 'lowercase'"),
+        ("scoring.test=true", "needs a data set with a test split"),
+        ("scoring.test_source=numbers.tsv", "together"),
+        ("scoring.test_source=numbers.tsv scoring.test_ref=smoke.yaml", "has 1001 lines but"),
+        ("slurm.nodes=2", "set by the sweep itself"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_written(flag, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        jaxgen.sweep(SMOKE, out=tmp_path / "out", settings=read_flags(flag.split()))
+    assert not (tmp_path / "out").exists()
+
+
+def test_slurm_takes_any_option_of_sbatch():
+    section = {"cpus-per-task": "4", "exclusive": "true", "requeue": "false", "time": "2:00:00"}
+    found = slurm_parameters(section | {"setup": "module load cuda", "parallel": "8"})
+    assert (found["setup"], found["array_parallelism"]) == (["module load cuda"], 8)
+    expected = {"cpus_per_task": "4", "exclusive": True, "time": "2:00:00"}
+    assert found["additional_parameters"] == expected
+
+
+@pytest.mark.parametrize(
+    ("workers", "devices"),
+    [(None, ["4", "5", "7"]), (1, ["4,5,7"]), (2, ["4,7", "5"]), (4, ["4", "5", "7", "4"])],
+)
+def test_local_workers_share_out_the_visible_gpus(workers, devices, tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_PLATFORMS", raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
+    local = Local(Plan.read(SMOKE, {"workers": workers}), SweepFolder(tmp_path, ""))
+    assert [place["CUDA_VISIBLE_DEVICES"] for place in local.places] == devices

@@ -1,0 +1,83 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import jaxgen
+from jaxgen import InputError
+from jaxgen.runs.checkpoints import Checkpoints
+from jaxgen.runs.folder import RunFolder
+from jaxgen.training.api import train_together
+from jaxgen.training.configure import configure
+from tests.training.runs import assert_same_run
+from tests.training.spread import SHORT, assert_close_run, forget_last_checkpoint
+
+MEMBERS = [
+    {"seed": 0},
+    {"seed": 1, "training.learning_rate": 0.01, "training.dropout": 0.3},
+    {"seed": 1, "training.label_smoothing": 0, "training.clip_norm": 0.1},
+]
+
+
+@pytest.fixture(scope="module")
+def train(toy_corpus):
+    def train(folder, members=MEMBERS, **options):
+        configs = [configure(None, toy_corpus.settings | SHORT | each) for each in members]
+        outs = [folder / str(index) for index in range(len(members))]
+        return outs, train_together(configs, outs, progress=False, **options)
+
+    return train
+
+
+@pytest.fixture(scope="module")
+def packed(train, tmp_path_factory):
+    runs, errors = train(tmp_path_factory.mktemp("pack"))
+    assert errors == [None] * 3
+    return runs
+
+
+def test_a_packed_run_matches_the_same_run_alone(packed, toy_corpus, tmp_path):
+    for index, (run, member) in enumerate(zip(packed, MEMBERS, strict=True)):
+        settings = toy_corpus.settings | SHORT | member
+        assert_close_run(run, jaxgen.train(out=tmp_path / str(index), settings=settings))
+    assert len({RunFolder(run).history()[-1]["valid_loss"] for run in packed}) == 3
+
+
+def test_a_pack_whose_runs_were_saved_at_different_steps_ends_as_if_unbroken(
+    packed, train, tmp_path
+):
+    shutil.copytree(packed[0].parent, tmp_path / "pack")
+    forget_last_checkpoint(tmp_path / "pack" / "1")
+    shutil.rmtree(tmp_path / "pack" / "2")
+    for resumed, unbroken in zip(train(tmp_path / "pack")[0], packed, strict=True):
+        assert_same_run(resumed, unbroken)
+
+
+def test_a_run_that_diverges_leaves_its_pack_mates_as_they_were(packed, train, tmp_path):
+    runs, errors = train(tmp_path, [MEMBERS[0], {"training.learning_rate": 1e30}, MEMBERS[2]])
+    assert [error is None for error in errors] == [True, False, True]
+    assert "no longer a number" in str(errors[1])
+    assert not Checkpoints(RunFolder(runs[1]), "latest").steps()
+    assert_same_run(runs[2], packed[2])
+
+
+def test_runs_that_differ_in_more_than_seeds_and_rates_are_refused(train, tmp_path):
+    with pytest.raises(InputError, match=r"model.layers=1 and model.layers=2 cannot train as one"):
+        train(tmp_path, [{}, {"model.layers": 2}])
+    assert not any(tmp_path.iterdir())
+
+
+def test_tensorboard_gets_each_step_once_after_a_resume(train, tmp_path):
+    loader = pytest.importorskip("tensorboard.backend.event_processing.event_file_loader")
+    [run], _ = train(tmp_path, MEMBERS[:1], tensorboard=True)
+    forget_last_checkpoint(run)
+    train(tmp_path, MEMBERS[:1], tensorboard=True)
+    [file] = (run / "tensorboard").iterdir()
+    logged = [
+        (event.step, value.tensor.float_val[0])
+        for event in loader.EventFileLoader(str(file)).Load()
+        for value in event.summary.value
+        if value.tag == "train_loss"
+    ]
+    expected = [(row["step"], row["train_loss"]) for row in RunFolder(run).history()]
+    np.testing.assert_allclose(logged, expected, rtol=1e-6)
