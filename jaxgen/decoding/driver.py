@@ -5,6 +5,7 @@ slot goes to the next that waits. Both moves touch that slot alone, so no step p
 copying the memory and state of the others.
 """
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from jaxgen.decoding.arrays import put, take
+from jaxgen.decoding.arrays import put, take, where
 from jaxgen.decoding.model import StepModel, sized
 from jaxgen.decoding.part import Part, integer
 from jaxgen.decoding.processors import Example
@@ -69,7 +70,9 @@ class _Driver:
         encoded = self.encode(rows)
         slots = _Slots(self.batch.limits > 0, rows, encoded, jax.vmap(self.start)(encoded))
         carry = slots, self._no_results(slots)
-        return jax.lax.while_loop(lambda carry: carry[0].busy.any(), self._step, carry)[1]
+        # On an accelerator each turn of a loop waits for the host, so a turn a line is too dear.
+        step = functools.partial(self._step, write_together=jax.default_backend() != "cpu")
+        return jax.lax.while_loop(lambda carry: carry[0].busy.any(), step, carry)[1]
 
     def with_refills(self, width: int) -> Any:
         """Sources are encoded `width` at a time, as they are needed, and wait for a free slot."""
@@ -110,7 +113,7 @@ class _Driver:
         carry = jnp.int32(0), slots, self._no_results(slots)
         return jax.lax.while_loop(lambda carry: carry[0] < count, serve_group, carry)[2]
 
-    def _step(self, carry: tuple[_Slots, Any]) -> tuple[_Slots, Any]:
+    def _step(self, carry: tuple[_Slots, Any], write_together: bool = False) -> tuple[_Slots, Any]:
         """Advance every slot, then write out the results of those that are done, and free them."""
         slots, results = carry
         search = jax.vmap(self._on_task(self.decoder.advance))(slots.encoded, slots.search)
@@ -122,7 +125,10 @@ class _Driver:
             result = self.finish(*take((slots.encoded, search), slot))
             return pending.at[slot].set(False), put(results, slots.row[slot], result)
 
-        _, results = jax.lax.while_loop(lambda carry: carry[0].any(), write_one, (done, results))
+        if write_together:  # Each example is in the slot of its own row.
+            results = where(done, jax.vmap(self.finish)(slots.encoded, search), results)
+        else:
+            _, results = jax.lax.while_loop(lambda c: c[0].any(), write_one, (done, results))
         return slots._replace(busy=slots.busy & ~done, search=search), results
 
     def _encode(self, row: Int[Array, ""]) -> Encoded:

@@ -20,7 +20,7 @@ _MOST_WORKERS = 4  # each holds a search in memory
 
 
 class Chunk(NamedTuple):
-    """Lines of like length. Filler rows make up the size, and cost the search nothing."""
+    """Lines of like length. Filler rows make up the size. With refills, they cost nothing."""
 
     places: list[int]
     size: int
@@ -50,10 +50,9 @@ def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) 
         device, chunk = placed
         with jax.default_device(device):
             leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
-        return {
-            place: structure.unflatten([leaf[row] for leaf in leaves])
-            for row, place in enumerate(chunk.places)
-        }
+        return dict(
+            zip(chunk.places, map(structure.unflatten, zip(*leaves, strict=True)), strict=False)
+        )
 
     with ThreadPoolExecutor(_workers()) as pool:
         own = list(pool.map(run, spread(lengths, rows)))
@@ -80,22 +79,36 @@ def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
     by_length = defaultdict(list)
     for place in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
         by_length[max(_SHORTEST, 1 << (lengths[place] - 1).bit_length())].append(place)
-    # Rows enough to keep the products efficient; positions few enough to keep memory small.
-    on_cpu = jax.default_backend() == "cpu"
-    most_slots, most_rows, most_positions = (64, 160, 4096) if on_cpu else (4096, 8192, 1 << 17)
-    workers = _workers()
+    cut = _with_refills if jax.default_backend() == "cpu" else _without_refills
     for length, places in by_length.items():
-        most = max(1, min(most_slots, most_rows // rows, most_positions // length))
-        slots = next((n for n in (1, most // 4) if len(places) <= 4 * n), most)
-        size = slots * _QUEUE
-        # Equal shares, as many for each worker, unless they would be too small to fill the slots.
-        count = workers * math.ceil(len(places) / (size * workers))
-        count = min(count, math.ceil(len(places) / (2 * slots)))
-        for start in range(count):
-            yield Chunk(places[start::count], size, length, slots)
+        yield from cut(places, length, rows)
+
+
+def _with_refills(places: list[int], length: int, rows: int) -> Iterator[Chunk]:
+    # Rows enough to keep the products efficient; positions few enough to keep memory small.
+    most = max(1, min(64, 160 // rows, 4096 // length))
+    slots = next((n for n in (1, most // 4) if len(places) <= 4 * n), most)
+    size, workers = slots * _QUEUE, _workers()
+    # Equal shares, as many for each worker, unless they would be too small to fill the slots.
+    count = workers * math.ceil(len(places) / (size * workers))
+    count = min(count, math.ceil(len(places) / (2 * slots)))
+    for start in range(count):
+        yield Chunk(places[start::count], size, length, slots)
+
+
+def _without_refills(places: list[int], length: int, rows: int) -> Iterator[Chunk]:
+    """On an accelerator, refilling one slot takes longer than leaving hundreds idle."""
+    most = max(1, min(1024, 8192 // rows, (1 << 17) // length))
+    size = next((n for n in (most // 64, most // 8) if len(places) <= n), most)
+    for start in range(0, len(places), size):
+        yield Chunk(places[start : start + size], size, length, size)
 
 
 def _workers() -> int:
-    """A step's operations are too small for a CPU's cores to share, so each takes whole chunks."""
-    cores = min(os.cpu_count() or 1, _MOST_WORKERS) if jax.default_backend() == "cpu" else 1
-    return max(cores, jax.local_device_count())
+    """A step's operations are too small for a CPU's cores to share, so each takes whole chunks.
+
+    An accelerator gets two, so that it searches one chunk while Python packs or unpacks another.
+    """
+    if jax.default_backend() != "cpu":
+        return 2 * jax.local_device_count()
+    return max(min(os.cpu_count() or 1, _MOST_WORKERS), jax.local_device_count())
