@@ -1,7 +1,5 @@
 """The entry point: the commands, the process-wide settings, and errors without tracebacks."""
 
-import importlib
-import importlib.util
 import logging
 import os
 import signal
@@ -10,12 +8,17 @@ from pathlib import Path
 
 import typer
 
+from jaxgen.cli.ablate import ablate
+from jaxgen.cli.demo import demo
+from jaxgen.cli.evaluate import evaluate
+from jaxgen.cli.export import export
+from jaxgen.cli.generate import generate
+from jaxgen.cli.inspect import inspect
+from jaxgen.cli.score import score
+from jaxgen.cli.summarize import summarize
+from jaxgen.cli.sweep import sweep
+from jaxgen.cli.train import train
 from jaxgen.errors import InputError
-
-COMMANDS = (
-    "demo", "train", "generate", "score", "evaluate", "ablate", "inspect", "summarize", "sweep",
-    "export",
-)  # fmt: skip
 
 app = typer.Typer(
     help="Train text generators, search them and score them.",
@@ -24,10 +27,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for name in COMMANDS:
-    if importlib.util.find_spec(f"jaxgen.cli.{name}"):
-        app.command(name)(getattr(importlib.import_module(f"jaxgen.cli.{name}"), name))
+for command in (demo, train, generate, score, evaluate, ablate, inspect, summarize, sweep, export):
+    app.command()(command)
 
 
 class _Notes(logging.Handler):

@@ -1,0 +1,27 @@
+"""Runs stored by released versions. Every later version must open them and decode alike."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import jaxgen
+from jaxgen import InputError, decoding
+
+STORED = sorted(Path(__file__).parent.glob("stored/format-*"))
+
+
+@pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
+def test_a_stored_run_decodes_as_it_did(folder):
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))
+    found = jaxgen.load(folder / "run").stream(expected, decoding.Beam())
+    for (best,), (text, log_prob) in zip(found, expected.values(), strict=True):
+        assert (best.text, best.log_prob) == (text, pytest.approx(log_prob, abs=1e-4))
+
+
+def test_a_run_from_a_later_version_is_refused(tmp_path):
+    config = shutil.copytree(STORED[-1] / "run", tmp_path / "run") / "config.yaml"
+    config.write_text(config.read_text().replace("format_version: 1", "format_version: 2"))
+    with pytest.raises(InputError, match=r"format version 2.*Upgrade jaxgen"):
+        jaxgen.load(config.parent)
