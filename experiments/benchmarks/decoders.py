@@ -19,7 +19,7 @@ from jaxgen.runs.generator import Generator
 from jaxgen.runs.utilities import TextUtility
 
 REPEATS = 3
-WIDE_LINES = 50
+WIDE_LINES = 30
 MBR_LINES = 200
 DECODERS = {
     "greedy": decoding.Greedy(),

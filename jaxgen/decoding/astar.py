@@ -146,7 +146,7 @@ class AStar(SeededDecoder):
 
     def _bound(self, task: Task, prefixes: Prefixes) -> Float[Array, " rows"]:
         rest = jnp.zeros(()) if self.heuristic is None else self.heuristic(task, prefixes)
-        return task.bound(prefixes.only(rest > -jnp.inf), rest)
+        return task.bound(prefixes.only(jnp.greater(rest, -jnp.inf)), rest)
 
     def _slots(self, batch: Batch) -> int:
         assert self.max_length is not None
