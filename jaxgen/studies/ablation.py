@@ -24,6 +24,7 @@ from jaxgen.studies.searches import Corpus, Request, decode_all
 from jaxgen.studies.table import printable
 
 MAX_OUTPUTS = 5_000_000
+_FEW_LINES = 50
 
 
 def ablate(
@@ -108,6 +109,8 @@ def ablate(
         )
         folder.write_results(ablation.table, ablation.outputs)
         write_report(ablation, folder.report, title or ("" if run is generator else str(run)))
+    if len(sets[0].sources) < _FEW_LINES and len(settings) > 1 and test == "bootstrap":
+        log.warning("On so few lines these p-values are too small. Use --test randomization.")
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"
     log.info("%s: %s. See %s", how, printable(settings[ablation.best].label), folder.report)
     return ablation

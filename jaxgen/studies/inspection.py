@@ -52,7 +52,8 @@ def inspect(
         raise InputError("The text is blank. Give a sentence to decode.")
     reference = None if ref is None else _encode(generator.target_intake("the reference"), ref)
 
-    trace = _trace(generator, beam, text, source)
+    limit = beam.max_length or generator.length_limit(len(source))
+    trace = _trace(generator, beam, text, source, limit)
     output = as_outputs(trace.hypotheses, generator.target, len(source))[0]
 
     def piece(token: int) -> str:
@@ -68,7 +69,8 @@ def inspect(
     path = None
     if reference:
         log_probs = generator.force([source], [reference])[0].cumsum().tolist()
-        path = follow_reference(trace, beam, output, reference, log_probs)
+        obstacle = _obstacle(reference, generator.target, limit)
+        path = follow_reference(trace, beam, output, reference, log_probs, obstacle)
         data["reference"] = {
             "ranks": path.ranks,
             "pieces": list(map(piece, reference)),
@@ -103,9 +105,10 @@ def _encode(intake: Intake, text: str) -> list[int]:
     return ids
 
 
-def _trace(generator: Generator, beam: decoding.Beam, text: str, source: list[int]) -> Trace:
+def _trace(
+    generator: Generator, beam: decoding.Beam, text: str, source: list[int], limit: int
+) -> Trace:
     check_line_counts(beam, "the text", 1)
-    limit = beam.max_length or generator.length_limit(len(source))
     if (most := 2 * beam.width * limit) > MAX_CANDIDATES:
         raise InputError(
             f"This search may have {most:,} candidates, and a page can draw {MAX_CANDIDATES:,}. "
@@ -117,6 +120,14 @@ def _trace(generator: Generator, beam: decoding.Beam, text: str, source: list[in
     )
     tracer = around(decoding.BeamTrace, beam)
     return generator.hypotheses([source], tracer, texts=[text], attention=attends)[0]
+
+
+def _obstacle(reference: list[int], vocabulary: Vocabulary, limit: int) -> str:
+    if vocabulary.unknown_id in reference:
+        return "No search could give it: the vocabulary cannot spell it."
+    if len(reference) > limit:
+        return f"It has {len(reference)} tokens, and the length limit is {limit}."
+    return ""
 
 
 def _visible(weights: Float[np.ndarray, "output source"]) -> list[list[float]]:

@@ -152,11 +152,12 @@ def _draw_series(axes: Axes, series: Series, index: int, joined: bool, bands: bo
     for point in points:
         if point.ringed:
             axes.scatter(point.x, point.y, s=150, facecolors="none", edgecolors="#0f172a")
-    spans = [(p.x, *p.interval) for p in points if p.interval and (bands or p.ringed)]
+    spans: Any = [(p.x, *p.interval) for p in points if p.interval and (bands or p.ringed)]
+    at, lows, highs = ([span[part] for span in spans] for part in range(3))
     if joined and len(spans) > 1:
-        axes.fill_between(*zip(*spans, strict=True), color=colour, alpha=0.1, linewidth=0)
+        axes.fill_between(at, lows, highs, color=colour, alpha=0.1, linewidth=0)
     elif spans:
-        axes.vlines(*zip(*spans, strict=True), color=colour, alpha=0.4, linewidth=1.4)
+        axes.vlines(at, lows, highs, color=colour, alpha=0.4, linewidth=1.4)
 
 
 def _scale(axes: Axes, xs: Sequence[float], logarithmic: bool | None) -> None:

@@ -26,13 +26,17 @@ def follow_reference(
     output: Output,
     tokens: Sequence[int],
     log_probs: Sequence[float],
+    obstacle: str = "",
 ) -> ReferencePath:
-    """`log_probs` has the model's figure for each prefix of the reference's `tokens`."""
+    """`log_probs` has the model's figure for each prefix of the reference's `tokens`.
+
+    `obstacle` says why no search could give the reference, if none could.
+    """
     steps, ranks, fate = trace.steps, [-1], Fate.KEPT
-    for step, token in enumerate(tokens[: trace.step_count]):
+    for step, token in enumerate(tokens[: int(trace.step_count)]):
         is_next = (steps.parents[step] == ranks[-1]) & (steps.tokens[step] == token)
         found = np.flatnonzero(is_next & (steps.fates[step] != Fate.NONE)).tolist()
-        fate = Fate(steps.fates[step, found[0]]) if found else Fate.NONE
+        fate = Fate(int(steps.fates[step, found[0]])) if found else Fate.NONE
         ranks += found[:1]
         if fate != Fate.KEPT:
             break
@@ -45,7 +49,7 @@ def follow_reference(
         story = f"The reference finished at step {step + 1}, and was outscored."
     else:
         story = f"The reference fell off the beam at step {step + 1}."
-    verdict = _verdict(beam, output, log_probs[-1], len(tokens))
+    verdict = obstacle or _verdict(beam, output, log_probs[-1], len(tokens))
     return ReferencePath(ranks[1:], step + 1, story, verdict)
 
 

@@ -95,7 +95,8 @@ def _lines(ablation: Ablation, order: Sequence[int]) -> Iterator[dict[str, Any]]
     room = _MOST_CHARACTERS
     for line in order:
         places: dict[tuple[str, int], int] = {}
-        outputs, choices = [], []
+        outputs: list[dict[str, Any]] = []
+        choices = []
         for setting, own in enumerate(decoded):
             # Two ways to split the same text have different log-probabilities.
             identity = own.text[line], own.length[line]

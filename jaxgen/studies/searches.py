@@ -70,7 +70,7 @@ def decode_all(
     model = generator.model, list(generator.target.pieces), generator.length_limit
     common = fingerprint(installation(), model, corpus.texts, corpus.ids)
     keys = [fingerprint(common, request.decoder, request.seed) for request in requests]
-    found = {key: decoded for key in keys if (decoded := store.find(key))}
+    found = {key: earlier for key in keys if (earlier := store.find(key))}
     missing = {
         key: request for key, request in zip(keys, requests, strict=True) if key not in found
     }
@@ -85,7 +85,7 @@ def decode_all(
             for key, decoded in zip(served, _search(generator, corpus, request), strict=True):
                 store.save(key, decoded)
                 found[key] = decoded
-            others = f" and {len(served) - 1} more alphas" if len(served) > 1 else ""
+            others = f", one search for {len(served)} alphas" if len(served) > 1 else ""
             log.info("%s%s: %.1f s", printable(request.label), others, decoded.seconds)
             advance(1)
     return [found[key] for key in keys]
@@ -148,9 +148,9 @@ def _search(generator: Generator, corpus: Corpus, request: Request) -> list[Deco
     return [_decoded(outputs, seconds, len(lines[0])) for outputs in zip(*lines, strict=True)]
 
 
-def _by_alpha(found: decoding.Hypotheses) -> list[decoding.Hypotheses]:
+def _by_alpha(found: Any) -> list[decoding.Hypotheses]:
     return [
-        decoding.Hypotheses(*(None if field is None else field[index] for field in found))
+        found._make(None if field is None else field[index] for field in found)
         for index in range(len(found.tokens))
     ]
 

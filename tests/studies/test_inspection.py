@@ -40,7 +40,7 @@ def test_the_tree_is_the_search_and_its_figures_are_the_models(generator, page):
     assert "The output is the reference." in page.read_text("utf-8")
 
 
-@pytest.mark.parametrize("reference", ["the dog door door door door", "the dog", "street"])
+@pytest.mark.parametrize("reference", ["the dog door door", "the dog", "street"])
 def test_the_step_at_which_a_reference_is_lost(reference, generator, page):
     jaxgen.inspect(generator, SOURCE, BEAM, out=page, ref=reference)
     words = [*reference.split(), "⏎"]
@@ -56,11 +56,18 @@ def test_the_step_at_which_a_reference_is_lost(reference, generator, page):
 
 
 def test_a_reference_that_outscores_the_output_is_a_search_error(generator, page):
-    # This much penalty favours the longest output, which the beam has no way to steer for.
-    beam = decoding.Beam(width=3, alpha=10)
-    output = jaxgen.inspect(generator, SOURCE, beam, out=page)
-    jaxgen.inspect(generator, SOURCE, beam, out=page, ref=output.text + " dog" * 20)
+    # This penalty favours the empty output, which is too improbable to get on the beam.
+    output = jaxgen.inspect(generator, SOURCE, decoding.Beam(width=3, alpha=-10), out=page, ref="")
+    assert generator.score([SOURCE], [""])[0] > output.score
     assert "A search error" in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("reference", "reason"), [("dog " * 9, "It has 10 tokens"), ("the cat", "cannot spell it")]
+)
+def test_no_search_is_blamed_for_a_reference_out_of_reach(reference, reason, generator, page):
+    jaxgen.inspect(generator, SOURCE, BEAM, out=page, ref=reference)
+    assert reason in page.read_text("utf-8")
 
 
 def test_the_command_keeps_text_as_text(tiny_run, page):
