@@ -91,9 +91,11 @@ class Slurm:
         executor = submitit.SlurmExecutor(self._folder.logs, max_num_timeout=_MOST_REQUEUES)
         executor.update_parameters(job_name=self._name, stderr_to_stdout=True, **self._parameters)
         jobs = []
+        chosen = {k: v for k, v in os.environ.items() if k.startswith(("SLURM_CONF", "SBATCH_"))}
         try:
             # Launched from inside a job, the new jobs would inherit that one's allocation.
             with submitit.helpers.clean_env():
+                os.environ.update(chosen)
                 for start in range(0, len(works), _LARGEST_ARRAY):
                     part = works[start : start + _LARGEST_ARRAY]
                     jobs += executor.submit_array(part)

@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import filelock
 import pytest
 
 from tests.studies.sweeps.slurm import slurm_cluster
@@ -94,6 +95,15 @@ def test_killing_a_worker_and_then_the_launcher_loses_nothing(unbroken, tmp_path
     assert "Running 2 trials in 1 pack" in log_of(out)
     assert "resumes after step" in worker_logs(out)
     assert_same_sweep(out, unbroken)
+
+
+def test_a_terminated_launcher_stops_its_worker(tmp_path):
+    out = tmp_path / "stopped"
+    with launcher(out) as process:
+        [lock] = wait_for(lambda: sorted(out.glob(".sweep/??????????.lock"))[:1])
+    assert process.wait() == 128 + signal.SIGTERM
+    with filelock.FileLock(lock, timeout=60):
+        assert not any(out.glob("trials/*/scores.json"))
 
 
 @pytest.mark.skipif(
