@@ -130,12 +130,12 @@ def save_charts(charts: Sequence[Chart], path: str | Path, columns: int = 2) -> 
     columns = min(columns, len(charts))
     rows = math.ceil(len(charts) / columns)
     with _styled():
-        figure = Figure((_SIZE[0] * columns, _SIZE[1] * rows), layout="constrained")
+        figure = Figure((_SIZE[0] * columns, (_SIZE[1] + 0.5) * rows), layout="constrained")
         for place, chart in enumerate(charts, 1):
             axes = figure.add_subplot(rows, columns, place)
             chart._draw(axes)
             if any(series.name for series in chart.series):
-                axes.legend()
+                axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3)
         figure.savefig(path, dpi=110)
 
 

@@ -1,0 +1,98 @@
+"""What the decoding studies share: Multi30k, the command line, and how their pages are written."""
+
+import argparse
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jaxgen
+from jaxgen.data.corpus import CorpusSettings, read_pairs
+from jaxgen.metrics.significance import compare, holm
+from jaxgen.studies.comparison import Ablation
+from jaxgen.studies.grid import Grid, find_setting
+from jaxgen.studies.measures import SIGNIFICANT
+from jaxgen.studies.plots import Chart, save_charts
+from jaxgen.studies.table import Column, ResultTable
+
+
+class Study:
+    def __init__(self, script: str, description: str | None) -> None:
+        self._page = Path(script).with_suffix(".md")
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("run", help="a run of the multi30k-de-en preset")
+        parser.add_argument(
+            "--out", type=Path, default=Path("runs", "studies"), help="gets the full reports"
+        )
+        arguments = parser.parse_args()
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("jaxgen").setLevel(logging.INFO)
+        self._generator = jaxgen.load(arguments.run)
+        self._out = arguments.out / self._page.stem
+
+    def ablate(
+        self, grid: Grid, lines: int | None = None, split: str = "test", baseline: str | None = None
+    ) -> Ablation:
+        """On the first `lines` sentences of a split, or on all."""
+        pairs = list(read_pairs(CorpusSettings(dataset="multi30k"), split) or ())[:lines]
+        sources, references = zip(*pairs, strict=True)
+        out = self._out / f"{split}-{len(pairs)}"
+        return jaxgen.ablate(
+            self._generator, sources, references, out=out, grid=grid, baseline=baseline
+        )
+
+    def publish(self, title: str, charts: Sequence[Chart], *sections: str) -> None:
+        """Prints the page, and saves it and its plot beside the script."""
+        plot = self._page.with_suffix(".png")
+        save_charts(charts, plot)
+        header = (
+            f"Made by `python -m experiments.{self._page.stem} RUN`, on one run of the "
+            "`multi30k-de-en` preset and the\nMulti30k 2016 test set. BLEU is cased sacreBLEU, "
+            "with 95% bootstrap intervals. p is a paired bootstrap\ntest, with Holm's correction. "
+            "[The ablation page](../docs/ablation.md#columns) defines the other columns."
+        )
+        page = "\n\n".join([f"# {title}", header, f"![{title}]({plot.name})", *sections]) + "\n"
+        self._page.write_text(page, encoding="utf-8")
+        print(page)
+
+
+class Effect(NamedTuple):
+    """A change of BLEU between two settings, each described as for `--baseline`."""
+
+    name: str
+    ablation: Ablation
+    before: str
+    after: str
+    published: tuple[float, float]
+
+
+def effects_table(effects: Sequence[Effect]) -> str:
+    """Each published effect beside ours, and whether it appears."""
+    estimates = []
+    for _, ablation, *described, _ in effects:
+        scorer, decoded = ablation.test.scorers[0], ablation.test.decoded
+        texts = [decoded[find_setting(ablation.settings, each)].text for each in described]
+        estimates.append(compare(scorer.metric, list(map(scorer.statistics, texts))))
+    rows = []
+    p_values = holm([after.p_value for _, after in estimates])
+    for effect, (before, after), p in zip(effects, estimates, p_values, strict=True):
+        agrees = (after.score > before.score) == (effect.published[1] > effect.published[0])
+        verdict = "yes" if agrees else "no: the reverse"
+        rows.append(
+            {
+                "Change": effect.name,
+                "Published BLEU": "{:g} to {:g}".format(*effect.published),
+                "Here": f"{before.score:.2f} to {after.score:.2f}",
+                "Sentences": len(effect.ablation.test.real),
+                "p": f"{p:.3f}",
+                "Appears": verdict if p < SIGNIFICANT else "no: within chance",
+            }
+        )
+    return ResultTable([Column(key, key) for key in rows[0]], rows).markdown()
+
+
+def named(ablation: Ablation, names: Sequence[str], keys: Sequence[str]) -> ResultTable:
+    """The ablation's table with a name for each row, and with only those columns."""
+    columns: Mapping[str, Column] = {column.key: column for column in ablation.table.columns}
+    rows = [row | {"name": name} for row, name in zip(ablation.table.rows, names, strict=True)]
+    return ResultTable([Column("name", "Search"), *(columns[key] for key in keys)], rows)
