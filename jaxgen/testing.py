@@ -96,10 +96,11 @@ def _check_shapes(model: StepModel, source: Any) -> int:
         )
     if model.eos_id >= logits.size:
         raise ContractError(f"eos_id is {model.eos_id}, but step gives only {logits.size} logits.")
-    if jax.tree.structure(state) != jax.tree.structure(after):
+    structures = jax.tree.structure(state), jax.tree.structure(after)
+    if len(set(structures)) > 1:
         raise ContractError(
-            f"The state changes structure: init gives {jax.tree.structure(state)}, and step "
-            f"{jax.tree.structure(after)}. Have init give every part, if only as zeros."
+            f"The state changes structure: init gives {structures[0]}, and step {structures[1]}. "
+            "Have init give every part, if only as zeros."
         )
     for (name, old), new in zip(_named(state), jax.tree.leaves(after), strict=True):
         if (old.shape, old.dtype) != (new.shape, new.dtype):
