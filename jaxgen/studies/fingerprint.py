@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 import jaxgen
+from jaxgen.settings import Settings
 
 _KNOWN = {"jaxgen", "jax", "jaxlib", "flax", "numpy", *sys.stdlib_module_names}
 
@@ -55,6 +56,8 @@ class _Walker(pickle.Pickler):
             return [value.__module__, value.__qualname__, *held]
         if isinstance(value, jax.Array | np.ndarray):
             return [str(value.dtype), value.shape, np.asarray(value).tobytes()]
+        if isinstance(value, Settings):  # Its pickle also tells which defaults were spelt out.
+            return [type(value), value.flat()]
         if isinstance(value, set | frozenset):
             return sorted(map(fingerprint, value))
         return None

@@ -80,7 +80,7 @@ def inspect(
     write_page("inspect.html", out, data=data, **values)
     log.info("Output: %s", printable(output.text))
     if path:
-        log.info("%s %s", path.story, path.verdict)
+        log.info("%s", f"{path.story} {path.verdict}".strip())
     return output
 
 

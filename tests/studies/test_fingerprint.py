@@ -2,12 +2,14 @@ import numpy as np
 
 from jaxgen import decoding
 from jaxgen.constraints import Regex
+from jaxgen.models.settings import ModelSettings
 from jaxgen.runs.utilities import TextUtility
 from jaxgen.studies.fingerprint import fingerprint
 
 
 def test_equal_contents_agree_however_they_were_written():
     assert fingerprint(decoding.Beam()) == fingerprint(decoding.Beam(width=5, alpha=1))
+    assert fingerprint(ModelSettings()) == fingerprint(ModelSettings.parse(ModelSettings().flat()))
     shared = [1]
     assert fingerprint(shared, shared, {"a", "b"}) == fingerprint([1], [1], {"b", "a"})
     assert fingerprint(decoding.MBR(utility=TextUtility())) == fingerprint(
@@ -21,6 +23,7 @@ def test_any_difference_shows():
     nudged[5000] = 1e-30
     values = [
         *(weights, nudged, weights.reshape(100, 100), weights.view(np.int32)),
+        *(ModelSettings(reverse_source=flag) for flag in (False, True)),
         *(decoding.Beam(), decoding.Beam(alpha=0.9), decoding.Beam(rule="fairseq")),
         *(decoding.Beam(processors=(Regex(pattern),)) for pattern in "ab"),
         *(decoding.MBR(utility=TextUtility(name)) for name in ("chrf", "bleu")),
