@@ -1,7 +1,8 @@
 """The error that is the user's to fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -14,3 +15,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(name, choices, n=1)
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
     return InputError(f"Unknown {kind} '{name}'. {remedy}")
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Around calls of `jaxgen.decoding`, which refuses bad settings with a plain `ValueError`."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error

@@ -37,7 +37,9 @@ class Side:
 
 
 class Spool:
-    def __init__(self, train: Iterable[Pair], validation: Iterable[Pair] | None, file: IO[bytes]):
+    def __init__(
+        self, train: Iterable[Pair], validation: Iterable[Pair] | None, file: IO[bytes]
+    ) -> None:
         self._file = file
         self.source, self.target = Side(), Side()
         self.count = 0

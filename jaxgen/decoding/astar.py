@@ -22,6 +22,7 @@ Heuristic = Callable[[Task, Prefixes], Float[Array, " rows"]]
 
 _CHILDREN_PER_ROW = 3
 _FRONTIER_BYTES = 2**29  # for all the examples that are searched side by side
+_MOST_BYTES = 2**32  # for one example alone
 
 
 class Nodes(NamedTuple):
@@ -153,7 +154,13 @@ class AStar(SeededDecoder):
         model = sized(batch.model, self.max_length)
         _, state = jax.eval_shape(lambda: model.init(take(batch.sources, 0)))
         state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
-        fit = _FRONTIER_BYTES // (self.frontier * (state_bytes + 4 * self.max_length))
+        frontier_bytes = self.frontier * (state_bytes + 4 * self.max_length)
+        if frontier_bytes > _MOST_BYTES:
+            raise ValueError(
+                f"frontier={self.frontier} would hold {frontier_bytes / 2**30:.1f} GB of model "
+                f"states, over the limit of {_MOST_BYTES // 2**30} GB. Lower it, or max_length."
+            )
+        fit = _FRONTIER_BYTES // frontier_bytes
         # The last hard example keeps every slot running, so fewer slots waste less.
         wanted = batch.limits.size if batch.slots is None else batch.slots // 4
         return max(1, min(fit, wanted))

@@ -73,9 +73,9 @@ class Seq2Seq(nnx.Module):
         logits = self.output.logits(self._output_table, features, weights, memory.source)
         return logits, State(state.carries, features, weights)
 
-    def attention(self, memory: Memory, state: State) -> Float[Array, "source"]:
-        """The last step's weights over the source. All zero in the plain form."""
-        return state.weights
+    def attention(self, memory: Memory, state: State) -> Float[Array, "source"] | None:
+        """The last step's weights over the source. The plain form has none."""
+        return None if self.settings.attention == "none" else state.weights
 
     @full_precision
     def losses(

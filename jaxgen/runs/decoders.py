@@ -8,7 +8,7 @@ from typing import Any
 import pydantic
 
 from jaxgen import decoding
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError, as_input_errors, unknown_name
 from jaxgen.runs import constraint_settings
 from jaxgen.runs.generator import Generator
 from jaxgen.runs.processor_settings import ProcessorSettings, TermSettings
@@ -76,10 +76,8 @@ def _build(name: str, settings: Mapping[str, Any], **fields: Any) -> decoding.De
     if issubclass(DECODERS[name], decoding.RankingDecoder):
         terms = TermSettings.parse(_among(TermSettings.model_fields, settings)).terms()
         fields["terms"] = tuple(terms)
-    try:
+    with as_input_errors():
         return DECODERS[name](**fields)
-    except ValueError as error:
-        raise InputError(str(error)) from None
 
 
 def _inner(key: str, name: str, settings: Mapping[str, Any]) -> decoding.Decoder:

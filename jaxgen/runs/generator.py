@@ -16,7 +16,7 @@ from jaxgen.data.limits import LengthLimit
 from jaxgen.data.lines import check_same_length
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, as_input_errors
 from jaxgen.runs.chunks import Chunk, map_chunks, spread
 from jaxgen.runs.constraining import check_line_counts, with_automata
 from jaxgen.runs.intake import MAX_TOKENS, Intake
@@ -113,6 +113,7 @@ class Generator:
         found = zip(self.hypotheses(sources, decoder, **options), sources, strict=True)
         return [as_outputs(one, self.target, len(source)) for one, source in found]
 
+    @as_input_errors()
     def hypotheses(
         self,
         sources: Ids,
@@ -138,6 +139,7 @@ class Generator:
             found += map_chunks(functools.partial(decode, part, bound), lengths, decoder.rows)
         return found
 
+    @as_input_errors()
     def compile(
         self,
         sources: Ids,

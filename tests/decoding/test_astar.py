@@ -147,3 +147,8 @@ def test_a_heuristic_saves_model_calls_and_changes_no_result():
 def test_a_frontier_too_small_for_the_width_is_refused():
     with pytest.raises(ValueError, match="frontier of at least"):
         decoding.AStar(width=64, frontier=64)
+
+
+def test_a_frontier_too_large_for_memory_is_refused():
+    with pytest.raises(ValueError, match="over the limit of 4 GB"):
+        decoding.decode(decoding.AStar(frontier=2**20, max_length=2048), TABLE.model, SOURCES)

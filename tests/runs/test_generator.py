@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import InputError, decoding
+from jaxgen.models.blueprint import Blueprint
+from jaxgen.models.settings import ModelSettings
 from jaxgen.runs.chunks import map_chunks, plan
 from tests.toy_corpus import toy_pairs
 
@@ -71,6 +73,13 @@ def test_a_line_over_the_limit_is_refused_or_cut(generator, caplog):
     cutting = dataclasses.replace(generator, max_tokens=3, truncate=True)
     assert cutting.generate(lines) == ["dog", "the dog"]
     assert "1 of 2 lines in the input were cut" in caplog.text
+
+
+def test_coverage_is_refused_on_the_plain_form(generator):
+    blueprint = Blueprint(ModelSettings(attention="none", hidden_size=4), 16, 16)
+    plain = dataclasses.replace(generator, model=blueprint.assemble(blueprint.initial_weights(0)))
+    with pytest.raises(InputError, match="need a model with attention"):
+        plain.generate(["Hund"], decoding.Beam(terms=(decoding.Coverage(weight=1),)))
 
 
 def test_misuse_is_explained(generator, tmp_path):
