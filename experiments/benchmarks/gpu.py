@@ -176,7 +176,9 @@ def benchmark(size: Size, home: Path, peer_python: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tiny", action="store_true", help="only show that it all runs")
+    parser.add_argument(
+        "--tiny", action="store_true", help="only show that it all runs: its times mean nothing"
+    )
     parser.add_argument(
         "--peer-python",
         default=os.environ.get("JAXGEN_PEER_PYTHON", sys.executable),

@@ -50,9 +50,8 @@ def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) 
         device, chunk = placed
         with jax.default_device(device):
             leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
-        return dict(
-            zip(chunk.places, map(structure.unflatten, zip(*leaves, strict=True)), strict=False)
-        )
+        lines = (jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True))
+        return dict(zip(chunk.places, lines, strict=False))
 
     with ThreadPoolExecutor(_workers()) as pool:
         own = list(pool.map(run, spread(lengths, rows)))

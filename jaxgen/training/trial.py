@@ -119,6 +119,6 @@ class Trial:
 
 def _learner(step: Step, items: dict[str, Any]) -> Learner:
     weights = dict(items["weights"])
-    structure = jax.tree.structure(jax.eval_shape(step.start, weights).optimizer_state)
-    leaves = [items["optimizer"][str(i)] for i in range(structure.num_leaves)]
-    return Learner(weights, structure.unflatten(leaves))
+    shapes, structure = jax.tree.flatten(jax.eval_shape(step.start, weights).optimizer_state)
+    leaves = [items["optimizer"][str(i)] for i in range(len(shapes))]
+    return Learner(weights, jax.tree.unflatten(structure, leaves))

@@ -67,6 +67,7 @@ def test_runs_that_differ_in_more_than_seeds_and_rates_are_refused(train, tmp_pa
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_tensorboard_gets_each_step_once_after_a_resume(train, tmp_path):
     loader = pytest.importorskip("tensorboard.backend.event_processing.event_file_loader")
     [run], _ = train(tmp_path, MEMBERS[:1], tensorboard=True)
