@@ -1,13 +1,28 @@
 """Extractive against abstractive summaries of DialogSum's test dialogues."""
 
 import argparse
+import tempfile
 
 import jaxgen
 from experiments.extractive_corpora import find, publish, read, run, table
+from jaxgen.data.corpus import CorpusSettings, read_pairs
 from jaxgen.data.lines import read_lines
 from jaxgen.extractive import Kupiec
+from jaxgen.runs.generator import Generator
+from jaxgen.studies.grid import Setting
 
 TURNS = 3
+GRID = {"alpha": [0.8, 1, 1.3, 1.6, 2], "no_repeated_ngrams": [0, 3]}
+
+
+def best_on_validation(generator: Generator) -> Setting:
+    pairs = read_pairs(CorpusSettings(dataset="dialogsum"), "validation") or ()
+    sources, references = zip(*pairs, strict=True)
+    with tempfile.TemporaryDirectory() as out:
+        tried = jaxgen.ablate(
+            generator, sources, references, out=out, grid=GRID, metrics=["rouge1"]
+        )
+    return tried.settings[tried.best]
 
 
 def main() -> None:
@@ -16,8 +31,11 @@ def main() -> None:
     generator = jaxgen.load(parser.parse_args().run)
     test = read("dialogsum", "dialogsum.test.jsonl")
     kupiec = Kupiec.train(case.labelled() for case in read("dialogsum", "dialogsum.train.jsonl"))
+    dialogues = [" ".join(case.document.sentences) for case in test]
+    chosen = best_on_validation(generator)
     systems = {
-        "`dialogsum` preset": generator.generate(" ".join(c.document.sentences) for c in test),
+        f"preset, {chosen.label}": generator.generate(dialogues, chosen.decoder(generator)),
+        "preset, default beam": generator.generate(dialogues),
         "lead": run(test, "lead", n=TURNS),
         "kupiec": run(test, "kupiec", kupiec, n=TURNS),
         "oracle": run(test, "oracle", n=TURNS),
@@ -29,9 +47,10 @@ def main() -> None:
         __file__,
         "Extractive against abstractive summaries on DialogSum",
         f"The script takes a run of the `dialogsum` preset, and decodes {len(test)} test dialogues "
-        f"at width 5.\nThe extractive methods pick up to {TURNS} turns. BART is the data set "
-        "authors' own output, from a\npretrained model. `Sentences` counts lines, so it is 1 for "
-        "the abstractive systems.",
+        "at width 5.\nThe first row's settings are the best of ten on the validation set; the "
+        "default beam had been scored\non the test set before they were sought. The extractive "
+        f"methods pick up to {TURNS} turns. BART is the data\nset authors' own output, from a "
+        "pretrained model. `Sentences` counts lines, so it is 1 for the\nabstractive systems.",
         table(test, systems),
     )
 

@@ -1,6 +1,6 @@
 """The LSTM encoder-decoder, written for one example. It is a step model for `jaxgen.decoding`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -90,8 +90,11 @@ class Seq2Seq(nnx.Module):
         Unlike the rest, this takes a batch, with a dropout seed for each row: the output layer's
         gradient is one product over all tokens.
         """
-        force = jax.vmap(lambda *row: self._force(*row[:2], drop._replace(seed=row[2])))
-        features, copied = force(sources, targets, drop.seed)
+
+        def force(source: Array, target: Array, seed: Array | None) -> tuple[Array, Array]:
+            return self._force(source, target, drop._replace(seed=seed))
+
+        features, copied = jax.vmap(force)(sources, targets, drop.seed)
         per_token = features.reshape(targets.size, -1), copied.ravel(), targets.ravel()
         losses = self.output.losses(self._output_table, *per_token, smoothing)
         real = targets != self.pad_id
@@ -122,7 +125,7 @@ class Seq2Seq(nnx.Module):
         def look(hidden: Array, position: Array) -> tuple[Array, Array]:
             return self._look(memory, hidden, drop.fork(2).fork(position))
 
-        def advance(state: State, inputs: tuple[Array, Array]) -> tuple[State, object]:
+        def advance(state: State, inputs: tuple[Array, Array]) -> tuple[State, Any]:
             projected, position = inputs
             state, hidden = self._recur(state, projected, drop.fork(3).fork(position))
             if not self.settings.input_feeding:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
 import yaml
 
 from jaxgen import __version__
@@ -16,6 +15,7 @@ from jaxgen.data.lines import open_output, replacing
 from jaxgen.data.vocabulary import Pieces
 from jaxgen.errors import InputError
 from jaxgen.runs.config import FORMAT_VERSION, RunConfig
+from jaxgen.runs.locks import sole_writer
 from jaxgen.settings import read_yaml
 
 _PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "sentencepiece", "sacrebleu")
@@ -72,20 +72,11 @@ class RunFolder:
     def claimed(self, config: RunConfig, checksums: Mapping[str, str]) -> Iterator[None]:
         """Makes this process the only writer, if the folder is new or holds this very run."""
         self._refuse_foreign_files()
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another process is writing to {self}. Wait for it, or choose another --out."
-            ) from None
-        try:
+        busy = f"Another process is writing to {self}. Wait for it, or choose another --out."
+        with sole_writer(self.path / ".lock", busy):
             if self.exists():
                 self._refuse_other_run(config, checksums)
             yield
-        finally:
-            lock.release()
 
     def create(
         self,

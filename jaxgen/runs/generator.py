@@ -122,7 +122,7 @@ class Generator:
         seed: int = 0,
         first_line: int = 1,
         texts: Sequence[str] | None = None,
-        **details: bool,
+        **details: Any,
     ) -> list[Any]:
         """The one routine that decodes a corpus, given as ids: what `decode` gives for each line.
 

@@ -43,7 +43,7 @@ def as_outputs(found: Hypotheses, vocabulary: Vocabulary, source_length: int) ->
     }
 
     def output(rank: int, text: str) -> Output:
-        details = {}
+        details: dict[str, Any] = {}
         if found.token_log_probs is not None:
             details["token_log_probs"] = found.token_log_probs[rank, : lengths[rank]].tolist()
         if found.attention is not None:

@@ -6,7 +6,7 @@ import runpy
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import ArrayLike
+from jaxtyping import Array, ArrayLike
 
 from jaxgen import decoding
 from jaxgen.data.vocabulary import Vocabulary
@@ -57,7 +57,7 @@ class TextUtility:
             )
         return cls(found)
 
-    def __call__(self, tokens: ArrayLike, lengths: ArrayLike) -> ArrayLike:
+    def __call__(self, tokens: Array, lengths: Array) -> Array:
         if self.vocabulary is None:
             raise ValueError("decode never sees text: give TextUtility the target vocabulary.")
         return decoding.OnHost(self.of_tokens)(tokens, lengths)

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
-
 from jaxgen.data.lines import open_output
 from jaxgen.errors import InputError
+from jaxgen.runs.locks import sole_writer
 from jaxgen.studies.searches import Decoded
 from jaxgen.studies.table import ResultTable
 
@@ -36,14 +35,8 @@ class AblationFolder:
                         f"{self.path} holds '{name}', which no ablation wrote. "
                         "Choose another --out, or move that away."
                     )
-        self._searches.mkdir(parents=True, exist_ok=True)
-        try:
-            held = filelock.FileLock(self._searches / "lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another ablation is writing to {self.path}. Wait for it, or choose another --out."
-            ) from None
-        with held:
+        busy = f"Another ablation is writing to {self.path}. Wait for it, or choose another --out."
+        with sole_writer(self._searches / "lock", busy):
             yield self
 
     def find(self, key: str) -> Decoded | None:

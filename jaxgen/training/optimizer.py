@@ -56,7 +56,7 @@ def optimizer(name: str, rates: Rates) -> optax.GradientTransformation:
         optax.clip_by_global_norm(rates.clip_norm),
         optax.partition({True: _muon(), False: optax.scale_by_adam(b2=0.98)}, uses_muon),
         optax.add_decayed_weights(rates.weight_decay, decays),
-        optax.scale(-rates.learning_rate),
+        optax.scale_by_learning_rate(rates.learning_rate),
     )
 
 

@@ -62,9 +62,10 @@ class Step:
 
     def _loss(self, weights: Weights, batch: Batch, rates: Rates) -> tuple[Array, Totals]:
         model = self.blueprint.assemble(optax.tree.cast(weights, jnp.dtype(self.precision)))
-        drop = Dropout(batch.dropout_seeds, rates.dropout)
-        smoothed, plain = model.losses(batch.source, batch.target, rates.label_smoothing, drop)
-        return smoothed.sum(), Totals(plain.sum(), jnp.sum(batch.target != model.pad_id))
+        sources, targets, seeds = map(jnp.asarray, batch)
+        drop = Dropout(seeds, rates.dropout)
+        smoothed, plain = model.losses(sources, targets, rates.label_smoothing, drop)
+        return smoothed.sum(), Totals(plain.sum(), jnp.sum(targets != model.pad_id))
 
     @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
     def _update(

@@ -89,9 +89,14 @@ def test_memory_is_not_copied_per_beam():
 
     model = decoding.FunctionModel(None, init=init, step=step, bos_id=1, eos_id=EOS)
     sources = jax.ShapeDtypeStruct((2, 512, 512), jnp.float32)
-    search = jax.jit(lambda sources: decoding.decode(Beam(width=32, max_length=4), model, sources))
-    scratch = search.lower(sources).compile().memory_analysis().temp_size_in_bytes
-    assert scratch < 3 * sources.size * 4
+
+    def scratch(width):
+        beam = Beam(width=width, max_length=4)
+        search = jax.jit(lambda sources: decoding.decode(beam, model, sources))
+        return search.lower(sources).compile().memory_analysis().temp_size_in_bytes
+
+    # A difference, because a GPU's products reserve a fixed workspace. Copies would add 30 sizes.
+    assert scratch(32) - scratch(2) < sources.size * 4
 
 
 class CachedModel(Part):

@@ -11,6 +11,7 @@ import filelock
 from jaxgen.data.lines import open_output
 from jaxgen.errors import InputError
 from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.locks import sole_writer
 from jaxgen.studies.sweeps.trials import Trial
 
 Scores = dict[str, float]
@@ -47,14 +48,8 @@ class SweepFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Makes this process the only launcher."""
-        self._states.mkdir(parents=True, exist_ok=True)
-        try:
-            held = filelock.FileLock(self._states / "launcher.lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another sweep is running in {self.path}. Add --dry-run to see how far it is."
-            ) from None
-        with held:
+        busy = f"Another sweep is running in {self.path}. Add --dry-run to see how far it is."
+        with sole_writer(self._states / "launcher.lock", busy):
             yield
 
     def run(self, trial: Trial) -> RunFolder:
