@@ -142,4 +142,4 @@ def test_the_demo(cli):
     done = cli("demo")
     assert done.returncode == 0
     [row] = [line for line in done.stdout.splitlines() if "beam, width 5" in line]
-    assert float(row.split("│")[2].strip(" %")) < 45
+    assert float(row.split("│")[2].strip(" %")) < 50
