@@ -1,4 +1,4 @@
-# Dialogues to their summaries, with copying.
+# Dialogues to their summaries, with copying. Decode with -s alpha=1.3 -s no_repeated_ngrams=3.
 data: {dataset: dialogsum}
 vocabulary: {target_size: 4000}
 lengths: {max_source: 320, truncate_source: true, max_target: 128}
