@@ -116,7 +116,8 @@ def _trace(
         )
     model: Any = sized(generator.model, limit)
     attends = hasattr(model, "attention") and (
-        jax.eval_shape(lambda ids: model.attention(*model.init(ids)), np.int32(source)) is not None
+        jax.eval_shape(lambda ids: model.attention(*model.init(ids)), np.array(source, np.int32))
+        is not None
     )
     tracer = around(decoding.BeamTrace, beam)
     return generator.hypotheses([source], tracer, texts=[text], attention=attends)[0]

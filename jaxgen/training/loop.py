@@ -50,7 +50,7 @@ def run(
             validate = done % validate_every == 0 or done == total
             if not validate and done % settings.log_every:
                 continue
-            losses, tokens = np.sum(jax.device_get(unlogged), axis=0, dtype=np.float64)
+            losses, tokens = np.array(jax.device_get(unlogged), np.float64).sum(axis=0)
             seconds = time.monotonic() - since
             rows = [
                 {
