@@ -1,8 +1,11 @@
+import subprocess
+import sys
 from pathlib import Path
-
-from importlinter.cli import lint_imports
 
 
 def test_imports_point_one_way():
-    config = Path(__file__).parent.parent / "pyproject.toml"
-    assert lint_imports(config_filename=str(config), no_cache=True, no_logo=True) == 0
+    # In a process of its own, because import-linter switches off every logger that exists.
+    lint = "from importlinter import cli; raise SystemExit(cli.lint_imports(no_cache=True))"
+    root = Path(__file__).parent.parent
+    done = subprocess.run([sys.executable, "-c", lint], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
