@@ -12,7 +12,10 @@ class InputError(ValueError):
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, which offers the nearest known one or else lists them all."""
     choices = list(known)
-    nearest = difflib.get_close_matches(name, choices, n=1)
+    # A dotted key is often given without its group.
+    spellings = {choice.rpartition(".")[2]: choice for choice in reversed(choices)}
+    spellings |= {choice: choice for choice in choices}
+    nearest = [spellings[match] for match in difflib.get_close_matches(name, spellings, n=1)]
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
     return InputError(f"Unknown {kind} '{name}'. {remedy}")
 

@@ -28,9 +28,6 @@ class Settings(pydantic.BaseModel):
         known = list(cls.dotted_keys())
         for key in flat:
             if key not in known:
-                in_group = [name for name in known if name.endswith(f".{key}")]
-                if in_group:
-                    raise InputError(f"Unknown setting '{key}'. Did you mean '{in_group[0]}'?")
                 raise unknown_name("setting", key, known)
         try:
             return cls.model_validate(nest(flat))

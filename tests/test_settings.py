@@ -23,6 +23,7 @@ def test_yaml_scalars_take_the_type_of_their_field(tmp_path):
     ("override", "message"),
     [
         ("training.epoch=3", "Did you mean 'training.epochs'"),
+        ("epochz=3", "Did you mean 'training.epochs'"),
         ("dropout=0.1", "Did you mean 'training.dropout'"),
         ("model.layers=0", "model.layers=0: Input should be greater than or equal to 1"),
         ("training.learning_rate=nan", "finite"),
