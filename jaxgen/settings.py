@@ -24,8 +24,10 @@ class Settings(pydantic.BaseModel):
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Build from plain values, whose keys may be nested or dotted."""
-        flat = flatten(values)
         known = list(cls.dotted_keys())
+        # YAML reads a group with nothing under it as null.
+        groups = {key.rpartition(".")[0] for key in known}
+        flat = {k: v for k, v in flatten(values).items() if not (v is None and k in groups)}
         for key in flat:
             if key not in known:
                 raise unknown_name("setting", key, known)

@@ -11,6 +11,7 @@ from jaxgen.training.configure import PRESETS, configure
 def test_yaml_scalars_take_the_type_of_their_field(tmp_path):
     path = tmp_path / "config.yaml"
     text = "training:\n  learning_rate: 3e-4\nmodel.bidirectional: no\ndata: {source_field: no}\n"
+    text += "lengths:\n  # max_source: 9\n"
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     config = configure(path, {"validation.patience": None})
     assert config.training.learning_rate == 0.0003
