@@ -44,7 +44,7 @@ def generate_file(
         for line, outputs in enumerate(found, 1):
             for rank, one in enumerate(outputs, 1):
                 if format == "text":
-                    print(" ".join(one.text.splitlines()), file=out)
+                    print(one.line, file=out)
                 else:
                     row = {"line": line, "rank": rank, **one.as_json()}
                     print(json.dumps(row, ensure_ascii=False), file=out)

@@ -23,6 +23,11 @@ class Output:
     token_log_probs: list[float] | None = None
     attention: list[list[float]] | None = None
 
+    @property
+    def line(self) -> str:
+        """The text with a space for each line break, as files of outputs hold it."""
+        return " ".join(self.text.splitlines())
+
     def as_json(self) -> dict[str, Any]:
         """Without the fields that do not apply. JSON has no infinity, so that becomes null."""
         return {

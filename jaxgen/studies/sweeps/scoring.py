@@ -40,7 +40,7 @@ def score(plan: Plan, run: Path, sets: dict[str, Examples]) -> tuple[Scores, dic
     scores, signatures = {}, {}
     for split, examples in sets.items():
         found = generator.stream(examples.sources, decoder, name=examples.name)
-        texts = [" ".join(outputs[0].text.splitlines()) for outputs in found]
+        texts = [outputs[0].line for outputs in found]
         with open_output(run / f"{split}.txt") as out:
             out.writelines(f"{text}\n" for text in texts)
         for metric in plan.metrics():
