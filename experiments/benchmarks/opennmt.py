@@ -11,6 +11,7 @@ from typing import NamedTuple
 import sentencepiece
 import yaml
 
+from experiments.benchmarks.corpora import write_lines
 from experiments.benchmarks.process import Finished, timed
 from jaxgen.data.lines import read_lines
 
@@ -32,19 +33,15 @@ RECIPE = {
     "adam_beta2": 0.98,
     "learning_rate": 0.003,
     "decay_method": "none",
-    "start_decay_steps": 2000,
-    "decay_steps": 300,
     "learning_rate_decay": 0.5,
     "batch_type": "tokens",
     "batch_size": 1024,
     "normalization": "tokens",
     "bucket_size": 29000,
     "num_workers": 0,
-    "seed": 1,
-    "train_steps": 3000,
-    "save_checkpoint_steps": 3000,
     "save_model": "model",
 }
+STEPS = 3000
 _DECODING = ("-beam_size", 5, "-batch_size", 64, "-max_length", 100, "-max_length_ratio", 0)
 
 
@@ -54,11 +51,15 @@ class Translation(NamedTuple):
     decoding_seconds: float
 
 
-def add_peer_arguments(parser: argparse.ArgumentParser) -> None:
+def add_peer_python(parser: argparse.ArgumentParser) -> None:
     python = os.environ.get("JAXGEN_PEER_PYTHON")
     parser.add_argument(
         "--peer-python", default=python, required=python is None, help="has OpenNMT-py installed"
     )
+
+
+def add_peer_arguments(parser: argparse.ArgumentParser) -> None:
+    add_peer_python(parser)
     parser.add_argument("--peer", type=Path, required=True, help="the folder of the peer's model")
 
 
@@ -68,9 +69,8 @@ class OpenNMT:
     def __init__(self, python: str, folder: Path) -> None:
         self._python, self._folder = python, folder.absolute()
 
-    def train(self, pairs: Sequence[tuple[str, str]], seed: int = 1) -> Finished:
+    def train(self, sources: list[str], targets: list[str], seed: int, steps: int) -> Finished:
         self._folder.mkdir(parents=True)
-        sources, targets = zip(*pairs, strict=True)
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(sources + targets),
             model_prefix=str(self._folder / "bpe"),
@@ -81,13 +81,19 @@ class OpenNMT:
         )
         counts = self._write_pieces("train.de", sources) + self._write_pieces("train.en", targets)
         self._write("vocab", (f"{piece}\t{count}" for piece, count in counts.most_common()))
-        self._write("recipe.yaml", [yaml.safe_dump(RECIPE | {"seed": seed})])
+        schedule = {
+            "train_steps": steps,
+            "save_checkpoint_steps": steps,
+            "start_decay_steps": steps * 2 // 3,
+            "decay_steps": steps // 10,
+        }
+        self._write("recipe.yaml", [yaml.safe_dump(RECIPE | schedule | {"seed": seed})])
         return self._run("train", "-config", "recipe.yaml")
 
     def translate(self, source_file: Path, *flags: object) -> Translation:
         """At width 5, unless `flags` say otherwise."""
         self._write_pieces("input", list(read_lines(source_file)))
-        model = f"model_step_{RECIPE['train_steps']}.pt"
+        (model,) = self._folder.glob("model_step_*.pt")
         files = "-model", model, "-src", "input", "-output", "output"
         done = self._run("translate", *files, *_DECODING, "-report_time", *flags)
         pieces = [line.split(" ") for line in read_lines(self._folder / "output")]
@@ -110,4 +116,4 @@ class OpenNMT:
         return Counter(piece for row in rows for piece in row)
 
     def _write(self, name: str, lines: Iterable[str]) -> None:
-        (self._folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        write_lines(self._folder / name, lines)

@@ -1,60 +1,73 @@
-"""Time to quality on Multi30k German to English, beside OpenNMT-py. Whole processes, cold caches.
+"""Time to quality, German to English, beside OpenNMT-py. Whole processes, cold caches.
 
-python -m experiments.benchmarks.training --out race --peer race/peer
+python -m experiments.benchmarks.training multi30k --out race --seeds 1 2 3
+python -m experiments.benchmarks.training deu-eng.tsv --out race-tatoeba --peer-steps 6000
 """
 
 import argparse
-from collections.abc import Callable
+import statistics
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jaxgen
-from experiments.benchmarks import process
-from experiments.benchmarks.opennmt import OpenNMT, add_peer_arguments
+from experiments.benchmarks import corpora, process
+from experiments.benchmarks.opennmt import STEPS, OpenNMT, add_peer_python
 from jaxgen import metrics
-from jaxgen.data.corpus import CorpusSettings, read_pairs
-from jaxgen.data.export import export
 from jaxgen.data.lines import read_lines
 
-PRESETS = ("multi30k-de-en", "multi30k-de-en-short")
-SPLITS = ("validation", "test")
+Figures = tuple[float, float, float, float]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True, help="a new folder for our runs")
-    parser.add_argument("--seed", type=int, default=1)
-    add_peer_arguments(parser)
+    parser.add_argument("corpus", help="multi30k, or Tatoeba's English-German TSV")
+    parser.add_argument("--out", type=Path, required=True, help="a new folder for the runs")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1])
+    parser.add_argument("--peer-steps", type=int, default=STEPS, help="stretches its schedule")
+    add_peer_python(parser)
     arguments = parser.parse_args()
-    out = arguments.out
+    out = arguments.out.absolute()
     out.mkdir(parents=True)
-    for split in SPLITS:
-        export("multi30k", out, split)
+    if arguments.corpus == "multi30k":
+        corpora.write_multi30k(out)
+        ours = ["multi30k-de-en"]
+    else:
+        corpora.write_tatoeba(Path(arguments.corpus), out)
+        ours = corpora.training_flags(out)
 
-    def report(name: str, done: process.Finished, translate: Callable[[Path], list[str]]) -> None:
-        scores = [
-            metrics.corpus_score(
-                "bleu",
-                translate(out / f"{split}.source"),
-                [[line] for line in read_lines(out / f"{split}.ref")],
-            )
-            for split in SPLITS
-        ]
-        figures = (
-            f"{done.seconds:.0f} | {done.peak_gigabytes:.2f} | {scores[0]:.2f} | {scores[1]:.2f}"
-        )
-        print(f"| {name} | {figures} |", flush=True)
+    def theirs(seed: int) -> Figures:
+        peer = OpenNMT(arguments.peer_python, out / f"peer-{seed}")
+        sources, targets = (list(read_lines(out / f"train.{side}")) for side in ("source", "ref"))
+        done = peer.train(sources, targets, seed, arguments.peer_steps)
+        return figures(done, lambda path: peer.translate(path).texts, out)
 
-    print("| System | Seconds | Peak GB | Validation BLEU | Test BLEU |\n|---|---|---|---|---|")
-    for preset in PRESETS:
-        run = out / preset
-        done = process.jaxgen(
-            "train", preset, "--out", run, "--seed", arguments.seed, cache=out / f"{preset}.cache"
-        )
-        report(preset, done, lambda path, run=run: jaxgen.load(run).generate(read_lines(path)))
+    def mine(seed: int) -> Figures:
+        run = out / f"jaxgen-{seed}"
+        command = "train", *ours, "--out", run, "--seed", seed
+        done = process.jaxgen(*command, cache=out / f"cache-{seed}")
+        return figures(done, lambda path: jaxgen.load(run).generate(read_lines(path)), out)
 
-    peer = OpenNMT(arguments.peer_python, arguments.peer)
-    pairs = list(read_pairs(CorpusSettings(dataset="multi30k"), "train") or ())
-    report("OpenNMT-py", peer.train(pairs, arguments.seed), lambda path: peer.translate(path).texts)
+    print("| System | Seed | Seconds | Peak GB | Validation BLEU | Test BLEU |")
+    print("|---|---|---|---|---|---|")
+    report("OpenNMT-py", theirs, arguments.seeds)
+    report("jaxgen", mine, arguments.seeds)
+
+
+def figures(done: process.Finished, translate: Callable[[Path], list[str]], out: Path) -> Figures:
+    def bleu(split: str) -> float:
+        references = [[line] for line in read_lines(out / f"{split}.ref")]
+        return metrics.corpus_score("bleu", translate(out / f"{split}.source"), references)
+
+    return done.seconds, done.peak_gigabytes, bleu("validation"), bleu("test")
+
+
+def report(name: str, train: Callable[[int], Figures], seeds: Sequence[int]) -> None:
+    row = "| {} | {} | {:.0f} | {:.2f} | {:.2f} | {:.2f} |".format
+    runs = []
+    for seed in seeds:
+        runs.append(train(seed))
+        print(row(name, seed, *runs[-1]), flush=True)
+    print(row(name, "mean", *map(statistics.mean, zip(*runs, strict=True))), flush=True)
 
 
 if __name__ == "__main__":
