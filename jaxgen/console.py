@@ -1,14 +1,30 @@
 """Notes and progress bars. They go to stderr, and never read users' text as markup."""
 
+import functools
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+if TYPE_CHECKING:
+    from rich.console import Console
 
 log = logging.getLogger("jaxgen")
-stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@functools.cache
+def terminal() -> "Console":
+    """Where bars are drawn. rich is slow to import, and only a terminal needs it."""
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def __getattr__(name: str) -> "Console":
+    if name != "stderr":
+        raise AttributeError(name)
+    return terminal()
 
 
 @contextmanager
@@ -16,15 +32,18 @@ def progress_bar(
     description: str, total: int | None, done: int = 0, *, show: bool = True
 ) -> Iterator[Callable[[int], None]]:
     """A bar with the time left, on a terminal only. Yields a function that advances it."""
+    if not (show and sys.stderr.isatty()):
+        yield lambda amount: None
+        return
+    from rich import progress
+
     columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
     )
-    hidden = not (show and stderr.is_terminal)
-    with Progress(
-        *columns, console=stderr, transient=True, disable=hidden, redirect_stdout=False
-    ) as progress:
-        task = progress.add_task(description, total=total, completed=done)
-        yield lambda amount: progress.advance(task, amount)
+    bars = progress.Progress(*columns, console=terminal(), transient=True, redirect_stdout=False)
+    with bars:
+        task = bars.add_task(description, total=total, completed=done)
+        yield lambda amount: bars.advance(task, amount)

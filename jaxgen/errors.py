@@ -9,15 +9,21 @@ class InputError(ValueError):
     """Bad input. The message names the place, the cause and the remedy, in a line or two."""
 
 
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, which offers the nearest known one or else lists them all."""
     choices = list(known)
     # A dotted key is often given without its group.
     spellings = {choice.rpartition(".")[2]: choice for choice in reversed(choices)}
     spellings |= {choice: choice for choice in choices}
-    nearest = [spellings[match] for match in difflib.get_close_matches(name, spellings, n=1)]
+    nearest = [spellings[match] for match in difflib.get_close_matches(str(name), spellings, n=1)]
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
     return InputError(f"Unknown {kind} '{name}'. {remedy}")
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    return InputError(
+        f'{purpose} needs an extra. In your clone of jaxgen: pip install ".[{extra}]"'
+    )
 
 
 @contextmanager

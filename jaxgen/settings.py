@@ -13,6 +13,9 @@ import yaml
 
 from jaxgen.errors import InputError, unknown_name
 
+MAX_YAML_BYTES = 500_000
+MAX_YAML_VALUES = 200_000  # with aliases written out
+
 
 class Settings(pydantic.BaseModel):
     """A frozen, hashable group of settings."""
@@ -61,7 +64,7 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
         else:
-            flat[key] = value
+            flat[str(key)] = value
     return flat
 
 
@@ -86,25 +89,47 @@ class _TextLoader(yaml.BaseLoader):
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            if not isinstance(key, yaml.ScalarNode):
+                continue  # PyYAML refuses these itself.
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(
                     problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
                 )
-            seen.add(str(key.value))
+            seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
+    with Path(path).open("rb") as file:
+        data = file.read(MAX_YAML_BYTES + 1)
+    if len(data) > MAX_YAML_BYTES:
+        raise InputError(
+            f"{path} is over the limit of {MAX_YAML_BYTES:,} bytes for settings. Name a YAML file."
+        )
     try:
-        values = yaml.load(Path(path).read_text(encoding="utf-8-sig"), _TextLoader)
+        values = yaml.load(data.decode("utf-8-sig"), _TextLoader)
     except (UnicodeDecodeError, yaml.reader.ReaderError):
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
+        problem = "a tab. Use spaces" if "'\\t'" in str(error.problem) else error.problem
+        raise InputError(f"{path}, line {line}: not valid YAML: {problem}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to hold settings.") from None
     if not isinstance(values, dict | None):
         raise InputError(f"{path} must hold 'key: value' lines.")
+    _check_expanded_size(values, path)
     return values or {}
+
+
+def _check_expanded_size(values: Any, path: str | Path) -> None:
+    found = [values]
+    for value in found:
+        found += value.values() if isinstance(value, dict) else value if type(value) is list else ()
+        if len(found) > MAX_YAML_VALUES:
+            raise InputError(
+                f"{path} is over the limit of {MAX_YAML_VALUES:,} values. Use fewer aliases."
+            )
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, str | None]:

@@ -40,7 +40,20 @@ def test_a_bad_setting_is_named_with_its_remedy(override, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("seed: 1\nseed: 2", "line 2.*twice"), ("a: [", "not valid YAML"), ("- 1", "key: value")],
+    [
+        ("seed: 1\nseed: 2", "line 2.*twice"),
+        ("a: [", "not valid YAML"),
+        ("- 1", "key: value"),
+        ("~: 1", "Unknown setting"),
+        ("[a]: 1", "not valid YAML"),
+        ("a: &a [*a]", "not valid YAML"),
+        pytest.param("a: " + "[" * 600, "too deeply", id="deep"),
+        pytest.param(
+            "k0: &k0 1\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}]\n" for n in range(40)),
+            "fewer aliases",
+            id="aliases",
+        ),
+    ],
 )
 def test_a_bad_file_is_named_with_its_line(tmp_path, text, message):
     (tmp_path / "config.yaml").write_text(text)

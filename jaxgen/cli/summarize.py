@@ -4,25 +4,26 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from jaxgen.cli.options import Encoding
+from jaxgen.cli.options import Encoding, Output
 
 
 def summarize(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            help="Plain documents, read as one; or JSON Lines, CSV or TSV corpora. Default: stdin."
+            help="Plain documents, read as one; or JSON Lines, CSV or TSV corpora.",
+            show_default="stdin",
         ),
     ] = None,
     method: Annotated[str, Option(help="lead, last, longest, luhn, kupiec or oracle.")] = "luhn",
-    n: Annotated[int | None, Option("-n", "--sentences", help="How many. Default: 3.")] = None,
+    n: Annotated[int | None, Option("-n", "--sentences", help="How many.  [default: 3]")] = None,
     query: Annotated[str | None, Option(help="Favour sentences with these words.")] = None,
-    query_weight: Annotated[float | None, Option(help="How strongly. Default: 1.")] = None,
+    query_weight: Annotated[float | None, Option(help="How strongly.  [default: 1]")] = None,
     explain: Annotated[bool, Option("--explain", help="Show each score, and why.")] = False,
-    output: Annotated[Path | None, Option("-o", "--output", help="Default: stdout.")] = None,
+    output: Output = None,
     format: Annotated[Literal["text", "jsonl"], Option(help="Form of the output.")] = "text",
     ref: Annotated[list[Path] | None, Option(help="oracle: true summaries. Repeatable.")] = None,
-    language: Annotated[str | None, Option(help="Such as en or ru. Default: guessed.")] = None,
+    language: Annotated[str | None, Option(help="Such as en or ru.  [default: guessed]")] = None,
     unit: Annotated[
         Literal["auto", "sentence", "turn", "line"], Option(help="What is picked.")
     ] = "auto",
@@ -33,11 +34,11 @@ def summarize(
     ] = None,
     label_field: Annotated[str | None, Option(help="Its column of sentence labels.")] = None,
     header: Annotated[bool | None, Option(help="Whether its first row names columns.")] = None,
-    min_count: Annotated[int | None, Option(help="luhn: drop rarer words. Default: 2.")] = None,
+    min_count: Annotated[int | None, Option(help="luhn: drop rarer words.  [default: 2]")] = None,
     max_count: Annotated[int | None, Option(help="luhn: drop more frequent words.")] = None,
     stop_words: Annotated[bool, Option(help="luhn: drop the language's stop words.")] = True,
     max_gap: Annotated[
-        int | None, Option(help="luhn: widest gap in a cluster. Default: 4.")
+        int | None, Option(help="luhn: widest gap in a cluster.  [default: 4]")
     ] = None,
     train: Annotated[list[Path] | None, Option(help="kupiec: train on this corpus.")] = None,
     model: Annotated[

@@ -12,6 +12,7 @@ from jaxgen.constraints.regexes import regex_acceptor
 from jaxgen.constraints.spelling import Speller
 from jaxgen.constraints.tables import TokenAutomaton, stack
 from jaxgen.constraints.transducers import Transducer
+from jaxgen.data.texts import clean_texts
 from jaxgen.decoding.automaton import Automaton, Tables
 from jaxgen.errors import InputError
 
@@ -30,6 +31,7 @@ def compile_constraints(
     """
     if not _differs_by_line(constraints):
         return _processor(constraints, _shared_tables(tuple(constraints), speller))
+    sources = list(clean_texts(sources, "sources"))
     return _processor(constraints, stack(list(_automata(constraints, speller, sources, 1))))
 
 

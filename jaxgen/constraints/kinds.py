@@ -9,6 +9,7 @@ import regex
 
 from jaxgen.constraints.acceptors import Acceptor
 from jaxgen.constraints.regexes import regex_acceptor
+from jaxgen.data.texts import clean_text, clean_texts
 from jaxgen.data.vocabulary import tidy
 from jaxgen.decoding.part import static
 from jaxgen.decoding.processors import Example, Processor
@@ -41,6 +42,7 @@ class Regex(Constraint):
     share_beam: bool = static()
 
     def __init__(self, pattern: str, *, share_beam: bool = True) -> None:
+        pattern = clean_text(pattern, "the pattern")
         self.__dict__.update(pattern=pattern, share_beam=share_beam)
         regex_acceptor(pattern, "")  # A bad pattern is refused here, not in the middle of a file.
 
@@ -59,7 +61,7 @@ class Phrases(Constraint):
     share_beam: bool = static()
 
     def __init__(self, phrases: Iterable[str], *, share_beam: bool = True) -> None:
-        self.__dict__.update(phrases=_texts(phrases), share_beam=share_beam)
+        self.__dict__.update(phrases=_texts(phrases, "phrases"), share_beam=share_beam)
 
     @property
     def shares_beam(self) -> bool:
@@ -75,7 +77,7 @@ class Banned(Constraint):
     phrases: tuple[str, ...] = static()
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        self._set("phrases", _texts(phrases))
+        self._set("phrases", _texts(phrases, "phrases"))
 
     def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
         if not self.phrases:
@@ -91,7 +93,7 @@ class OneOf(Constraint):
     texts: tuple[str, ...] = static()
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._set("texts", _texts(texts))
+        self._set("texts", _texts(texts, "texts"))
         if not self.texts:
             raise InputError("The list of allowed outputs is empty. Give at least one.")
 
@@ -115,21 +117,21 @@ class PerLine(Constraint):
     name: str = static()
 
     def __init__(
-        self, lines: Iterable[Regex | Phrases | OneOf | None], *, name: str = "PerLine"
+        self, lines: Iterable[Regex | Phrases | Banned | OneOf | None], *, name: str = "PerLine"
     ) -> None:
         self.__dict__.update(lines=tuple(lines), name=name)
-        if not all(isinstance(line, Regex | Phrases | OneOf | None) for line in self.lines):
-            raise InputError("PerLine takes a Regex, Phrases, OneOf or None for each line.")
+        if not all(
+            isinstance(line, Regex | Phrases | Banned | OneOf | None) for line in self.lines
+        ):
+            raise InputError("PerLine takes a Regex, Phrases, Banned, OneOf or None for each line.")
 
     @property
     def shares_beam(self) -> bool:
         return any(line.shares_beam for line in self.lines if line is not None)
 
 
-def _texts(texts: Iterable[str]) -> tuple[str, ...]:
-    if isinstance(texts, str):
-        raise InputError("Give a list of texts, not one string: ['like this'].")
-    return tuple(dict.fromkeys(filter(None, map(tidy, texts))))
+def _texts(texts: Iterable[str], name: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(tidy, clean_texts(texts, name)))))
 
 
 def _holding_any(phrases: Iterable[str]) -> str:

@@ -1,5 +1,9 @@
 """Regexes as acceptors. Python's own parser reads them and its engine decides what each character
-class holds, so they mean what they mean to `re.fullmatch`."""
+class holds, so they mean what they mean to `re.fullmatch`.
+
+The parser is private, but the libraries that build automata from regexes differ from Python on
+word edges and Unicode classes. The tests compare with `re` on random patterns.
+"""
 
 import functools
 import re

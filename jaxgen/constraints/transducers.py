@@ -12,7 +12,7 @@ import scipy
 
 from jaxgen.constraints.acceptors import Acceptor, arcs_of, make_fst
 from jaxgen.constraints.kinds import Constraint
-from jaxgen.data.lines import file_name, read_lines
+from jaxgen.data.lines import file_name, load_lines
 from jaxgen.data.vocabulary import tidy
 from jaxgen.decoding.part import choice, number, static
 from jaxgen.errors import InputError
@@ -102,7 +102,7 @@ class Transducer(Constraint):
     ) -> "Transducer":
         """`symbols` names a table of `symbol number` lines, if the labels are numbers."""
         table = None if symbols is None else _read_symbols(symbols, encoding)
-        return cls(graph=Graph(read_lines(path, encoding), file_name(path), table), **fields)
+        return cls(graph=Graph(load_lines(path, encoding), file_name(path), table), **fields)
 
     def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
         by_words = self.units == "words"
@@ -154,7 +154,7 @@ def _symbol(label: str, symbols: dict[str, str] | None, place: str) -> str:
 
 def _read_symbols(path: str | Path, encoding: str) -> dict[str, str]:
     symbols = {}
-    for line, fields in _rows(read_lines(path, encoding)):
+    for line, fields in _rows(load_lines(path, encoding)):
         if len(fields) != 2 or not fields[1].isdecimal():
             raise InputError(f"{file_name(path)}, line {line}: write it as 'symbol number'.")
         symbols[fields[1]] = fields[0]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from jaxgen.console import log
 from jaxgen.data.corpus import CorpusSettings, Split, read_examples
-from jaxgen.data.lines import one_line, open_output
+from jaxgen.data.lines import one_line
+from jaxgen.data.output import open_output
 from jaxgen.errors import InputError
 
 MAX_REFERENCES = 200

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from jaxtyping import Int
+if TYPE_CHECKING:
+    import numpy as np
+    from jaxtyping import Int
 
 COVERAGE = 0.999
 
@@ -20,12 +22,14 @@ class LengthLimit:
         return max(2, math.ceil(self.slope * source_length + self.offset))
 
     @classmethod
-    def fit(cls, lengths: Int[np.ndarray, "pairs 2"]) -> "LengthLimit":
+    def fit(cls, lengths: "Int[np.ndarray, 'pairs 2']") -> "LengthLimit":
         """The line, lowest on average, that covers 99.9% of the pairs.
 
         Its slope is at least the corpus's own trend, so that sources longer than any seen in
         training still get room.
         """
+        import numpy as np  # Checking a config imports this module, and should not wait for it.
+
         source, target = lengths.T.astype(np.float64)
         trend = np.cov(source, target, ddof=0)[0, 1] / source.var() if source.var() else 1.0
         lines = [

@@ -1,25 +1,32 @@
-"""Text files, in and out. Every reader and writer of users' text goes through here."""
+"""Reading text files. Every reader of users' files goes through here."""
 
 import codecs
-import errno
 import gzip
 import itertools
-import os
-import shutil
 import sys
 import unicodedata
-import uuid
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any
 
+from jaxgen.data.output import open_output, replacing  # noqa: F401
 from jaxgen.errors import InputError
 
 MAX_LINE_CHARACTERS = 32_000_000
+# Of a file that is held in memory. One that is streamed may have any size.
+MAX_HELD_LINES = 5_000_000
+MAX_HELD_CHARACTERS = 250_000_000
+
 _CHUNK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive, such as .xlsx or .docx",
+    b"\xd0\xcf\x11\xe0": "an Office file, such as .xls or .doc",
+    b"%PDF-": "a PDF file",
+}
+_OPENING = 128  # characters in which a NUL shows that the file is not text; later ones are let be
 
 
 def file_name(path: str | Path) -> str:
@@ -32,14 +39,17 @@ def read_lines(path: str | Path, encoding: str = "utf-8-sig") -> Iterator[str]:
 
     Only LF ends a line. Line ends and byte order marks are removed, and the text is in NFC.
     """
-    for line in split_lines(read_chunks(path, encoding), file_name(path)):
-        yield unicodedata.normalize("NFC", line)
+    return map(_compose, split_lines(read_chunks(path, encoding), file_name(path)))
+
+
+def load_lines(path: str | Path, encoding: str = "utf-8-sig") -> list[str]:
+    """All of `read_lines` at once, unless the file is too large to hold."""
+    return list(map(_compose, split_lines(load_chunks(path, encoding), file_name(path))))
 
 
 def zip_lines(*paths: str | Path, encoding: str = "utf-8-sig") -> Iterator[tuple[str, ...]]:
     """Parallel files, line by line. If one ends early, the error gives both counts."""
-    if [str(path) for path in paths].count("-") > 1:
-        raise InputError("Only one file can be read from standard input. Name the others.")
+    check_one_stdin(paths)
     readers = [read_lines(path, encoding) for path in paths]
     for done, lines in enumerate(itertools.zip_longest(*readers)):
         if None in lines:
@@ -49,6 +59,11 @@ def zip_lines(*paths: str | Path, encoding: str = "utf-8-sig") -> Iterator[tuple
             ]
             check_same_length(*zip(map(file_name, paths), counts, strict=True))
         yield lines
+
+
+def check_one_stdin(paths: Iterable[str | Path]) -> None:
+    if [str(path) for path in paths].count("-") > 1:
+        raise InputError("Only one file can be read from standard input. Name the others.")
 
 
 def check_same_length(*counts: tuple[str | Path, int]) -> None:
@@ -70,7 +85,7 @@ def read_chunks(path: str | Path, encoding: str = "utf-8-sig") -> Iterator[str]:
             f"Unknown encoding '{encoding}'. Give --encoding a name such as latin-1 or utf-16."
         ) from None
     decoder = codecs.getincrementaldecoder(encoding)()
-    line = 1
+    line, is_opening = 1, True
     for data in itertools.chain(_read_bytes(path), [b""]):
         try:
             text = decoder.decode(data, final=not data)
@@ -79,11 +94,34 @@ def read_chunks(path: str | Path, encoding: str = "utf-8-sig") -> Iterator[str]:
                 line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
             raise InputError(
                 f"{file_name(path)}, line {line}: not {encoding.upper().removesuffix('-SIG')} "
-                "text. Name its encoding with --encoding, such as latin-1 or utf-16."
+                "text. Name its encoding with --encoding, such as latin-1; for Windows' "
+                '"ANSI" that is cp1252, and for "Unicode text" utf-16.'
             ) from None
+        if is_opening and "\0" in text[:_OPENING]:
+            raise InputError(
+                f"{file_name(path)} has NUL characters at its start, so it is binary or in another "
+                "encoding. Save it as UTF-8 text, or give --encoding, such as utf-16 or utf-16-le."
+            )
         if text:
             yield text
-            line += text.count("\n")
+            line, is_opening = line + text.count("\n"), False
+
+
+def load_chunks(
+    path: str | Path,
+    encoding: str = "utf-8-sig",
+    most: int = MAX_HELD_CHARACTERS,
+    remedy: str = "Split it into smaller files.",
+) -> Iterator[str]:
+    """`read_chunks` for a file that will be held whole: its size is checked before any is given."""
+    chunks, characters, lines = [], 0, 0
+    for chunk in read_chunks(path, encoding):
+        chunks.append(chunk)
+        characters, lines = characters + len(chunk), lines + chunk.count("\n")
+        if characters > most or lines > MAX_HELD_LINES:
+            limit = f"{most:,} characters" if characters > most else f"{MAX_HELD_LINES:,} lines"
+            raise InputError(f"{file_name(path)} is over the limit of {limit}. {remedy}")
+    return iter(chunks)
 
 
 def split_lines(chunks: Iterator[str], name: str) -> Iterator[str]:
@@ -106,8 +144,23 @@ def split_lines(chunks: Iterator[str], name: str) -> Iterator[str]:
             number += len(lines)
             for line in lines:
                 yield line.rstrip("\r").removeprefix("\ufeff")
-    if last := "".join(unfinished).removeprefix("\ufeff"):
+    last = "".join(unfinished).removeprefix("\ufeff")
+    if number == 1 and "\r" in last.rstrip("\r"):
+        raise InputError(
+            f"{name} ends its lines with CR alone, as in 'Macintosh' formats. "
+            "Save it with LF or CRLF line ends."
+        )
+    if last:
         yield last.rstrip("\r")
+
+
+def one_line(text: str) -> str:
+    """The text with a space for each LF or CRLF, so that `read_lines` reads it as one line."""
+    return text.replace("\r\n", " ").replace("\n", " ")
+
+
+def _compose(line: str) -> str:
+    return unicodedata.normalize("NFC", line)
 
 
 def _read_bytes(path: str | Path) -> Iterator[bytes]:
@@ -115,7 +168,13 @@ def _read_bytes(path: str | Path) -> Iterator[bytes]:
         file: Any = (
             sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
         )
-        if file.peek(2).startswith(_GZIP_MAGIC):
+        start = file.peek(8)
+        for magic, kind in _OTHER_FORMATS.items():
+            if start.startswith(magic):
+                raise InputError(
+                    f"{file_name(path)} is {kind}. Unpack it, or save it as UTF-8 text or CSV."
+                )
+        if start.startswith(_GZIP_MAGIC):
             file = stack.enter_context(gzip.open(file))
         try:
             # read1 returns what has arrived, where read would wait for a full chunk.
@@ -125,53 +184,3 @@ def _read_bytes(path: str | Path) -> Iterator[bytes]:
             raise InputError(
                 f"{file_name(path)}: the gzip data is damaged or cut short. Fetch the file again."
             ) from None
-
-
-def one_line(text: str) -> str:
-    """The text with a space for each LF or CRLF, so that `read_lines` reads it as one line."""
-    return text.replace("\r\n", " ").replace("\n", " ")
-
-
-@contextmanager
-def open_output(path: str | Path | None) -> Iterator[TextIO]:
-    """UTF-8 output: standard output for None or "-", and gzipped for a name that ends in `.gz`.
-
-    A file is replaced in one step, and only if the block succeeds. So it may be the file that the
-    block is reading, and an error leaves what was there.
-    """
-    if path is None or str(path) in ("-", "/dev/stdout"):
-        out = sys.stdout
-        if hasattr(out, "buffer") and codecs.lookup(out.encoding).name != "utf-8":
-            out.flush()
-            out = cast(TextIO, codecs.getwriter("utf-8")(out.buffer))
-        yield out
-        out.flush()
-        return
-    opener: Any = gzip.open if str(path).endswith(".gz") else open
-    with replacing(Path(path)) as new, opener(new, "wt", encoding="utf-8", newline="\n") as out:
-        yield out
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Where to write, so that `path` gets the result if the block succeeds."""
-    if path.exists() and not path.is_file():  # A device or a pipe: nothing to keep, or to replace.
-        yield path
-        return
-    target = Path(os.path.realpath(path))  # A symbolic link stays, and its target is replaced.
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    draft = target.with_name(f".jaxgen-{uuid.uuid4().hex}.tmp")
-    try:
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-        with draft.open("ab") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,49 +1,37 @@
-"""Rows of TSV, CSV, JSON Lines and JSON arrays, streamed, with columns picked by name or number."""
+"""Tables, with columns picked by name or number."""
 
-import csv
 import itertools
 import json
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxgen.console import log
-from jaxgen.data.json_records import read_json_records
-from jaxgen.data.lines import MAX_LINE_CHARACTERS, file_name, read_chunks, split_lines
+from jaxgen.data.lines import file_name, load_chunks, read_chunks
+from jaxgen.data.rows import SAMPLE_ROWS, Row, read_rows
 from jaxgen.errors import InputError
 
-_FORMATS = {".tsv": "tsv", ".csv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
-_SAMPLE_ROWS = 50
 _USUAL_HEADING = re.compile(
     r"(source|src|target|tgt|trg|input|output|text|document|article|summary|ref|reference|mr"
     r"|translation)([ _]?\w+)?|de|en|fr|es|it|pt|nl|cs|pl|ro|ru|tr|ar|hi|zh|ja|ko"
 )
 
 
-class Row(NamedTuple):
-    line: int
-    cells: Any
-
-
-def table_format(path: str | Path) -> str | None:
-    """The format that a file's name announces, if any."""
-    return _FORMATS.get(Path(str(path).lower().removesuffix(".gz")).suffix)
-
-
 class Table:
     """A table, to be read once. Blank rows are left out.
 
     `names` holds the keys of the first JSON object, or else the cells of the first full row, which
-    may or may not be a header.
+    may or may not be a header. `held` says that the caller keeps every row, which limits the size.
     """
 
-    def __init__(self, path: str | Path, encoding: str = "utf-8-sig") -> None:
+    def __init__(
+        self, path: str | Path, encoding: str = "utf-8-sig", *, held: bool = False
+    ) -> None:
         self.name = file_name(path)
-        rows = _read_rows(path, encoding)
-        sample = list(itertools.islice(rows, _SAMPLE_ROWS))
+        rows = read_rows((load_chunks if held else read_chunks)(path, encoding), self.name)
+        sample = list(itertools.islice(rows, SAMPLE_ROWS))
         self.has_keys = bool(sample) and isinstance(sample[0].cells, dict)
         self._titles = [] if self.has_keys else _leading_titles(sample)
         sample = sample[len(self._titles) :]
@@ -53,7 +41,7 @@ class Table:
             self.names = list(sample[0].cells)
         else:
             # Columns on the right that are empty all the way down are a spreadsheet's padding.
-            width = max((_width(row.cells) for row in sample), default=0)
+            width = max((row.width for row in sample), default=0)
             first = sample[0].cells[:width] if sample else []
             self.names = [unicodedata.normalize("NFC", str(cell).strip()) for cell in first]
 
@@ -64,14 +52,15 @@ class Table:
             (found[name.casefold()] for name in candidates if name.casefold() in found), None
         )
 
-    def select(self, fields: Sequence[str], header: bool | None = None) -> Iterator[Row]:
-        """These columns of every row. A field is a name, `outer.inner` in JSON, or a number from 1.
+    def select(self, columns: Sequence[str | int], header: bool | None = None) -> Iterator[Row]:
+        """These columns of every row. Each is a name, `outer.inner` in JSON, or a number from 1.
 
         Naming a column says that the first row is a header. With numbers alone and `header` unset,
         it is one only if it holds usual column names, and a note says which way it was read.
         """
         if self.is_empty:
             return
+        fields = list(map(str, columns))
         keys = [self._key(field) for field in fields]
         if self.has_keys:
             for line, record in self._rows:
@@ -81,24 +70,27 @@ class Table:
             next(self._rows)
         else:
             self._rows = itertools.chain(self._titles, self._rows)
-        for line, cells in self._rows:
+        for row in self._rows:
+            line, cells = row
             if isinstance(cells, dict):
                 raise InputError(f"{self.name}, line {line}: an object among arrays. Use one kind.")
-            if _width(cells) > len(self.names):
+            if len(cells) > len(self.names) and row.width > len(self.names):
                 raise InputError(
-                    f"{self.name}, line {line}: {_width(cells)} columns, where the first row has "
+                    f"{self.name}, line {line}: {row.width} columns, where the first row has "
                     f"{len(self.names)}. Remove the extra separator, or in CSV quote the text."
                 )
             yield Row(line, [cells[key] if key < len(cells) else "" for key in keys])
 
     def text(self, cell: Any, line: int) -> str:
-        """A cell as text in NFC. A null is empty, and a number is written out."""
+        """A cell as text in NFC. Null and NaN are empty, and a number is written out."""
         if isinstance(cell, list | dict):
             kind = "a list" if isinstance(cell, list) else f"an object ({', '.join(cell)})"
             raise InputError(
                 f"{self.name}, line {line}: {kind} stands where text should. Choose another field."
             )
-        text = cell if isinstance(cell, str) else "" if cell is None else json.dumps(cell)
+        if cell is None or cell != cell:
+            return ""
+        text = cell if isinstance(cell, str) else json.dumps(cell)
         try:
             text.encode()
         except UnicodeEncodeError:
@@ -159,68 +151,7 @@ class Table:
         return header
 
 
-def _width(cells: Sequence[Any]) -> int:
-    """The number of cells, but for the empty ones that spreadsheets add on the right."""
-    width = len(cells)
-    while width and isinstance(cells, list) and not str(cells[width - 1]).strip():
-        width -= 1
-    return width
-
-
 def _leading_titles(sample: list[Row]) -> list[Row]:
     """Rows of one cell at the top of a wider table."""
-    titles = list(itertools.takewhile(lambda row: _width(row.cells) == 1, sample))
+    titles = list(itertools.takewhile(lambda row: row.width == 1, sample))
     return titles if 2 * len(titles) <= len(sample) else []
-
-
-def _read_rows(path: str | Path, encoding: str) -> Iterator[Row]:
-    name, chunks = file_name(path), read_chunks(path, encoding)
-    start = next(chunks, "")
-    chunks = itertools.chain([start], chunks)
-    kind = table_format(path)
-    if kind == "json" or (kind is None and re.match(r'\s*(\{\s*"|\[\s*[\[{"])', start)):
-        return itertools.starmap(Row, read_json_records(chunks, name))
-    lines = split_lines(chunks, name)
-    if kind == "tsv" or (kind is None and "\t" in start.strip().partition("\n")[0]):
-        rows = (Row(number, line.split("\t")) for number, line in enumerate(lines, 1))
-    else:
-        sample = list(itertools.islice(lines, _SAMPLE_ROWS))
-        rows = _read_csv(itertools.chain(sample, lines), _delimiter(sample), name)  # type: ignore[assignment]
-    return (row for row in rows if _width(row.cells))
-
-
-def _delimiter(sample: list[str]) -> str:
-    """The separator that gives most rows one width. Commas lose a tie: text is full of them."""
-
-    def regular_rows(delimiter: str) -> int:
-        widths: Counter[int] = Counter()
-        try:
-            for row in _read_csv(sample, delimiter, name=""):
-                widths[len(row.cells)] += bool(row.cells)
-        except InputError:  # The wrong separator, or a sample that ends inside quotes.
-            pass
-        most = max((rows for width, rows in widths.items() if width > 1), default=0)
-        return most if most > widths[1] else 0
-
-    best = max("\t;,", key=regular_rows)
-    return best if regular_rows(best) else ","
-
-
-def _read_csv(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]:
-    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True)
-    while True:
-        line = reader.line_num + 1
-        # The limit is the whole process's, so it is raised only while a row is being read.
-        usual_limit = csv.field_size_limit(MAX_LINE_CHARACTERS)
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            raise InputError(
-                f"{name}, line {line}: not valid CSV ({str(error).partition(' - ')[0]}). End lines "
-                "with LF or CRLF, close each quoted cell, and double the quotes inside it."
-            ) from None
-        finally:
-            csv.field_size_limit(usual_limit)
-        if cells is None:
-            return
-        yield Row(line, cells)

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from jaxgen.settings import Settings
 Kind = Literal["bpe", "unigram", "char", "word"]
 PieceCount = Annotated[int, Field(ge=8, le=1_000_000)]
 _LONGEST_SAMPLE = 16_384  # characters; SentencePiece's BPE aborts on much longer words
+_RESERVED = re.compile("[\0▅]")  # SentencePiece learns nothing from a text that holds one
 
 
 class VocabularySettings(Settings):
@@ -73,8 +75,11 @@ class Pieces:
 
     @classmethod
     def learn(cls, texts: Iterable[str], alphabet: set[str], kind: Kind, size: int) -> "Pieces":
-        """Every character of `alphabet` gets a piece, even where that takes more than `size`."""
-        sample = [text[:_LONGEST_SAMPLE] for text in texts]
+        """Every character of `alphabet` gets a piece, even where that takes more than `size`.
+
+        SentencePiece keeps three for itself: NUL and `▅` stay unknown, and `▁` is a space.
+        """
+        sample = [_RESERVED.sub(" ", text[:_LONGEST_SAMPLE]) for text in texts]
         if kind != "word":
             sample += sorted(alphabet - {" "})
             size = max(size, len(alphabet) + 8)

@@ -1,6 +1,5 @@
 """A document, as the summarisers see it."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Self
 
+from jaxgen.data.texts import clean_text, clean_texts, items
 from jaxgen.extractive.language import guess_language, stop_words
 from jaxgen.extractive.segmentation import (
     SPEAKER,
@@ -29,7 +29,7 @@ class Document:
 
     @classmethod
     def from_text(cls, text: str, language: str | None = None, unit: Unit = "auto") -> Self:
-        text = unicodedata.normalize("NFC", text).removeprefix("\ufeff")
+        text = clean_text(text, "the document")
         language = language or guess_language(text)
         turns = split_turns(text, unit)
         paragraphs = split_paragraphs(text, unit, language) if turns is None else [turns]
@@ -40,7 +40,10 @@ class Document:
         cls, paragraphs: Iterable[Iterable[str]], language: str | None = None
     ) -> Self:
         """For text that is already split: a list of sentences for each paragraph."""
-        tidy = _tidy(map(single_spaced, paragraph) for paragraph in paragraphs)
+        tidy = _tidy(
+            map(single_spaced, clean_texts(paragraph, "each paragraph"))
+            for paragraph in items(paragraphs, "paragraphs")
+        )
         opening = [sentence for paragraph in tidy[:20] for sentence in paragraph[:20]]
         return cls(tidy, language or guess_language(" ".join(opening)))
 

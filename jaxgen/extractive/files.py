@@ -9,8 +9,10 @@ from typing import Any
 
 import pydantic
 
-from jaxgen.data.lines import MAX_LINE_CHARACTERS, file_name, read_lines
-from jaxgen.data.tables import Table, table_format
+from jaxgen.data.lines import file_name, load_chunks, read_lines, split_lines
+from jaxgen.data.rows import table_format
+from jaxgen.data.tables import Table
+from jaxgen.data.texts import one_or_many
 from jaxgen.errors import InputError
 from jaxgen.extractive.document import Document
 from jaxgen.extractive.language import check_language
@@ -18,6 +20,7 @@ from jaxgen.extractive.oracle import oracle
 from jaxgen.extractive.segmentation import Unit
 from jaxgen.settings import Settings
 
+MAX_DOCUMENT_CHARACTERS = 32_000_000
 _TEXT_FIELDS = (
     "text",
     "document",
@@ -79,7 +82,7 @@ def read_cases(
     paths: Sequence[str | Path], settings: ReadSettings | None = None, *, answers: bool = True
 ) -> Iterator[Case]:
     """Plain files as one document, or each one of a corpus with its `answers`, if it has any."""
-    settings = settings or ReadSettings()
+    paths, settings = one_or_many(paths), settings or ReadSettings()
 
     def document(text: str) -> Document:
         return Document.from_text(text, settings.language, settings.unit)
@@ -95,16 +98,9 @@ def read_cases(
 
 
 def read_text(path: str | Path, encoding: str) -> str:
-    lines, size = [], 0
-    for line in read_lines(path, encoding):
-        lines.append(line)
-        size += len(line) + 1
-        if size > MAX_LINE_CHARACTERS:
-            raise InputError(
-                f"{file_name(path)} is over the limit of {MAX_LINE_CHARACTERS:,} characters for "
-                "one document. Split it, or give --per-line if each line is a document."
-            )
-    return "\n".join(lines)
+    remedy = "Split the document, or give --per-line if each line is one."
+    chunks = load_chunks(path, encoding, MAX_DOCUMENT_CHARACTERS, remedy)
+    return "\n".join(split_lines(chunks, file_name(path)))
 
 
 def _read_table(table: Table, settings: ReadSettings, answers: bool) -> Iterator[Case]:

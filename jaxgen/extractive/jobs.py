@@ -5,17 +5,20 @@ import itertools
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from jaxgen.console import log
-from jaxgen.data.lines import check_same_length, file_name, open_output, zip_lines
-from jaxgen.errors import InputError
+from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, zip_lines
+from jaxgen.data.output import open_output
+from jaxgen.data.texts import one_or_many
+from jaxgen.errors import InputError, unknown_name
 from jaxgen.extractive.features import PHRASES, VALUES
 from jaxgen.extractive.files import Case, ReadSettings, read_cases, read_text
 from jaxgen.extractive.kupiec import Kupiec
 from jaxgen.extractive.summary import Summarizer, Summary
 
 Paths = Sequence[str | Path]
+Format = Literal["text", "jsonl"]
 
 
 def train_kupiec(
@@ -26,6 +29,7 @@ def train_kupiec(
     out: str | Path | None = None,
 ) -> Kupiec:
     """Trains on corpora with labels or abstracts, by default with every feature."""
+    corpora = one_or_many(corpora)
     if out is not None and Path(out).resolve() in [Path(corpus).resolve() for corpus in corpora]:
         raise InputError(f"{out} is the training corpus. Save the model under another name.")
     used = skipped = 0
@@ -65,10 +69,14 @@ def summarize_files(
     output: str | Path | None = None,
     *,
     references: Paths = (),
-    format: Literal["text", "jsonl"] = "text",
+    format: Format = "text",
     explain: bool = False,
 ) -> None:
     """Writes a line for each document of a corpus, or for each sentence of a single summary."""
+    if format not in get_args(Format):
+        raise unknown_name("format", format, get_args(Format))
+    paths, references = one_or_many(paths), one_or_many(references)
+    check_one_stdin([*paths, *references])
     reading = reading or ReadSettings()
     is_corpus = reading.is_corpus(paths)
     needs_answers = summarizer.settings.method == "oracle"

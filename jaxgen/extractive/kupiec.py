@@ -10,7 +10,9 @@ from typing import Annotated, Literal, Self
 
 import pydantic
 
-from jaxgen.data.lines import open_output, read_lines
+from jaxgen.data.lines import load_chunks
+from jaxgen.data.output import open_output
+from jaxgen.data.texts import clean_texts, one_or_many
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.extractive.document import Document
 from jaxgen.extractive.features import PHRASES, VALUES, feature_values
@@ -37,10 +39,11 @@ class Kupiec(Settings):
         phrases: Sequence[str] = PHRASES,
     ) -> Self:
         """Takes documents, each with a label for every sentence, in one pass."""
+        features = list(dict.fromkeys(one_or_many(features)))
+        phrases = list(clean_texts(one_or_many(phrases), "phrases"))
         for name in features or [""]:
             if name not in VALUES:
                 raise unknown_name("feature", name, VALUES)
-        features = list(dict.fromkeys(features))
         seen: Counter[tuple[tuple[str, ...], bool]] = Counter()
         for document, labels in labelled:
             rows = feature_values(document, features, phrases)
@@ -87,7 +90,7 @@ class Kupiec(Settings):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         try:
-            return cls.model_validate_json("\n".join(read_lines(path)))
+            return cls.model_validate_json("".join(load_chunks(path)))
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
             place = "".join(f"{key}: " for key in problem["loc"][:1])

@@ -1,11 +1,12 @@
 """From a document and a method to a summary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
 import pydantic
 
+from jaxgen.data.texts import clean_texts, items
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.extractive.document import Document
 from jaxgen.extractive.kupiec import Kupiec
@@ -126,18 +127,29 @@ def _copies_last(order: list[int], sentences: list[str]) -> list[int]:
 
 
 def summarize(
-    document: str | Document | Sequence[str],
+    document: str | Document | Iterable[str],
     method: str = "luhn",
     *,
-    references: str | Sequence[str] = (),
+    references: str | Iterable[str] = (),
     model: Kupiec | None = None,
     language: str | None = None,
     **settings: Any,
 ) -> Summary:
-    """Summarises a text, or several texts as one. `settings` are those of `SummarySettings`."""
+    """Summarises a text, a file's lines, or several texts as one.
+
+    `settings` are those of `SummarySettings`.
+    """
     summarizer = Summarizer(SummarySettings.parse({"method": method, **settings}), model)
     if not isinstance(document, Document):
-        texts = [document] if isinstance(document, str) else document
+        texts = _texts(document, "document")
         language = language and check_language(language)
         document = Document.join([Document.from_text(text, language) for text in texts])
-    return summarizer(document, [references] if isinstance(references, str) else references)
+    return summarizer(document, _texts(references, "references"))
+
+
+def _texts(given: str | Iterable[str], name: str) -> list[str]:
+    """Lines that still have their line ends, as `open` gives them, are one text."""
+    raw = [given] if isinstance(given, str) else list(items(given, name))
+    texts = list(clean_texts(raw, name))
+    are_lines = len(raw) > 1 and all(text.find("\n") == len(text) - 1 >= 0 for text in raw[:-1])
+    return ["\n".join(texts)] if are_lines else texts

@@ -5,6 +5,6 @@
 """
 
 from jaxgen.metrics.base import Metric, Options, Scorer
-from jaxgen.metrics.registry import NAMES, corpus_score, get
+from jaxgen.metrics.registry import NAMES, corpus_score, get, get_all
 
-__all__ = ["NAMES", "Metric", "Options", "Scorer", "corpus_score", "get"]
+__all__ = ["NAMES", "Metric", "Options", "Scorer", "corpus_score", "get", "get_all"]

@@ -5,16 +5,19 @@ Everything else (corpus scores, intervals, paired tests) is arithmetic on those 
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxgen.data.texts import clean_text, clean_texts, items
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.metrics.words import words
+
+MAX_SEGMENT_CHARACTERS = 8_000_000
 
 References = Sequence[Sequence[str]]
 """`references[i]` holds the references of segment i. Their number may vary."""
@@ -92,17 +95,16 @@ class Scorer:
     """A metric bound to a test set. It counts each distinct hypothesis of a segment once."""
 
     def __init__(self, metric: Metric, references: References) -> None:
-        if len(references) == 0:
-            raise InputError("There is nothing to score: the references are empty.")
         self.metric = metric
-        self.references = [_present(texts, i) for i, texts in enumerate(references)]
+        self.references = clean_references(references)
+        if not self.references:
+            raise InputError("There is nothing to score: the references are empty.")
         self._check_lengths("reference", [max(texts, key=len) for texts in self.references])
         self.signature, self._measure = metric.prepare(self.references)
         self._seen: dict[tuple[int, str], np.ndarray] = {}
 
-    def statistics(self, hypotheses: Sequence[str]) -> Statistics:
-        if isinstance(hypotheses, str):
-            raise InputError("The hypotheses must be a list of strings, not one string.")
+    def statistics(self, hypotheses: Iterable[str]) -> Statistics:
+        hypotheses = list(clean_texts(hypotheses, "hypotheses"))
         if len(hypotheses) != len(self.references):
             raise InputError(
                 f"There are {len(hypotheses):,} hypotheses but references for "
@@ -115,12 +117,17 @@ class Scorer:
             self._seen.update(zip(new, rows, strict=True))
         return np.array([self._seen[pair] for pair in enumerate(hypotheses)])
 
-    def corpus_score(self, hypotheses: Sequence[str]) -> float:
+    def corpus_score(self, hypotheses: Iterable[str]) -> float:
         return float(self.metric.score(self.statistics(hypotheses).sum(0)))
 
     def _check_lengths(self, kind: str, texts: Sequence[str]) -> None:
         limit = self.metric.max_words
         for number, text in enumerate(texts, 1):
+            if len(text) > MAX_SEGMENT_CHARACTERS:
+                raise InputError(
+                    f"Segment {number} has a {kind} over the limit of "
+                    f"{MAX_SEGMENT_CHARACTERS:,} characters. Split it into shorter segments."
+                )
             if len(text) > limit and (length := max(len(text.split()), len(words(text)))) > limit:
                 raise InputError(
                     f"Segment {number} has a {kind} of {length:,} words, and {self.metric.name} "
@@ -128,13 +135,24 @@ class Scorer:
                 )
 
 
-def _present(references: Sequence[str], segment: int) -> list[str]:
-    """A blank reference is a missing one, unless the segment has no other."""
-    if isinstance(references, str):
-        return [references]
-    if len(references) == 0:
+def clean_references(references: Iterable[Any]) -> list[list[str]]:
+    """Each segment's references, from one text or several. A segment of blanks keeps one."""
+    return [_present(texts, i) for i, texts in enumerate(items(references, "references"))]
+
+
+def _present(references: Any, segment: int) -> list[str]:
+    """A blank, None or NaN is a missing reference."""
+    name = f"references[{segment}]"
+    if isinstance(references, str | bytes) or not isinstance(references, Iterable):
+        given = [clean_text(references, name)]
+    elif not (given := list(items(references, name))):
         raise InputError(f"Segment {segment + 1} has no reference. Give it one, or leave it out.")
-    return [text for text in references if text and not text.isspace()] or [""]
+    known = (text for text in given if not (text is None or _is_nan(text)))
+    return [text for text in clean_texts(known, name) if text and not text.isspace()] or [""]
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and value != value
 
 
 def reference_count(references: References) -> int | str:

@@ -1,16 +1,17 @@
 """Several systems under several metrics: what `jaxgen evaluate` computes."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxgen.console import log
-from jaxgen.data.lines import check_same_length, file_name
+from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
+from jaxgen.data.texts import clean_texts, items, one_or_many
 from jaxgen.errors import InputError
-from jaxgen.metrics.base import References
+from jaxgen.metrics.base import References, clean_references
 from jaxgen.metrics.files import Lists, read_outputs, read_references
-from jaxgen.metrics.registry import get
+from jaxgen.metrics.registry import get, get_all
 from jaxgen.metrics.significance import Test, check_resampling, compare
 
 DEFAULT_METRICS = ("bleu", "chrf")
@@ -22,7 +23,7 @@ From the second system on, also `p_value` and `p_holm` against the first."""
 
 
 def evaluate(
-    systems: Sequence[Sequence[str]],
+    systems: Iterable[Iterable[str]],
     references: References,
     metrics: Sequence[str] = DEFAULT_METRICS,
     *,
@@ -33,19 +34,23 @@ def evaluate(
 ) -> Results:
     """Score each system's outputs. `options` are the fields of `jaxgen.metrics.Options`."""
     check_resampling(test, resamples, seed)
-    if len(systems) == 0:
+    outputs = [
+        list(clean_texts(texts, f"systems[{place}]"))
+        for place, texts in enumerate(items(systems, "systems"))
+    ]
+    if not outputs:
         raise InputError("There is nothing to score. Give at least one system's outputs.")
-    names = [metrics] if isinstance(metrics, str) else metrics
-    chosen = {metric.name: metric for metric in (get(name, **options) for name in names)}
-    results: Results = [{} for _ in systems]
-    for name, metric in chosen.items():
+    references = clean_references(references)
+    results: Results = [{} for _ in outputs]
+    for metric in get_all(metrics, **options):
         scorer = metric.against(references)
-        statistics = [scorer.statistics(outputs) for outputs in systems]
+        statistics = list(map(scorer.statistics, outputs))
         estimates = compare(metric, statistics, test=test, resamples=resamples, seed=seed)
         for result, rows, estimate in zip(results, statistics, estimates, strict=True):
             known = {k: v for k, v in dataclasses.asdict(estimate).items() if v is not None}
-            result[name] = known | {"signature": scorer.signature} | metric.details(rows.sum(0))
-    if len(references) < _FEW_SEGMENTS and len(systems) > 1 and test == "bootstrap":
+            details = metric.details(rows.sum(0))
+            result[metric.name] = known | {"signature": scorer.signature} | details
+    if len(references) < _FEW_SEGMENTS and len(outputs) > 1 and test == "bootstrap":
         log.warning(
             f"With under {_FEW_SEGMENTS} segments, the bootstrap's p-values are too small. "
             "--test randomization holds at any size."
@@ -66,8 +71,8 @@ def evaluate_files(
     **settings: Any,
 ) -> Results:
     """`evaluate` on files, which `jaxgen.metrics.files` reads. `settings` go to `evaluate`."""
-    if [str(path) for path in (*hypotheses, *references)].count("-") > 1:
-        raise InputError("Only one file can be read from standard input. Name the others.")
+    hypotheses, references = one_or_many(hypotheses), one_or_many(references)
+    check_one_stdin([*hypotheses, *references])
     segments = read_references(
         references, columns=ref_columns, group_by=group_by, lists=ref_lists, encoding=encoding
     )

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from jaxgen.data.lines import check_same_length, file_name, read_lines
-from jaxgen.data.tables import Table, table_format
+from jaxgen.data.lines import check_same_length, file_name, load_lines
+from jaxgen.data.rows import table_format
+from jaxgen.data.tables import Table
+from jaxgen.data.texts import one_or_many
 from jaxgen.errors import InputError
 
 Lists = Literal["references", "sentences"]
@@ -16,8 +18,8 @@ def read_outputs(
 ) -> list[str]:
     """A text file's lines, or a table's column: by default `text`, as `generate` writes it."""
     if not table_format(path):
-        return list(read_lines(path, encoding))
-    table = Table(path, encoding)
+        return load_lines(path, encoding)
+    table = Table(path, encoding, held=True)
     column = column or table.find("text")
     if column is None:
         raise _which_column(table, "--hyp-column")
@@ -38,15 +40,18 @@ def read_references(
     column are one segment, placed where the first of them stands. `lists` says what a JSON list
     holds: several references, or the sentences of one.
     """
+    paths, columns = one_or_many(paths), one_or_many(columns)
+    if not paths:
+        raise InputError("There is nothing to score against. Give at least one file of references.")
     if (columns or group_by) and not any(map(table_format, paths)):
         raise InputError(
             "Columns were chosen, but no reference file is a table. A table's name ends in "
             ".tsv, .csv, .jsonl or .json."
         )
     files = [
-        _from_table(Table(path, encoding), columns, group_by, lists)
+        _from_table(Table(path, encoding, held=True), columns, group_by, lists)
         if table_format(path)
-        else [[line] for line in read_lines(path, encoding)]
+        else [[line] for line in load_lines(path, encoding)]
         for path in paths
     ]
     check_same_length(*zip(map(file_name, paths), map(len, files), strict=True))

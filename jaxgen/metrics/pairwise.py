@@ -1,11 +1,12 @@
 """Sentence chrF or BLEU of every candidate against every reference, for minimum Bayes risk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from jaxgen.data.texts import clean_texts
 from jaxgen.errors import unknown_name
 from jaxgen.metrics import bleu, chrf, sacre
 from jaxgen.metrics.ngrams import Symbols, ngram_totals, numbered, pairwise_matches
@@ -16,7 +17,7 @@ _PAIRS_AT_ONCE = 2048  # So that the formula's temporaries stay in the processor
 
 
 def pairwise(
-    name: str, candidates: Sequence[str], references: Sequence[str], **options: Any
+    name: str, candidates: Iterable[str], references: Iterable[str], **options: Any
 ) -> Float[np.ndarray, "candidates references"]:
     """sacreBLEU's `sentence_chrf` or `sentence_bleu` of each pair, from 0 to 100.
 
@@ -26,7 +27,9 @@ def pairwise(
     if name not in UTILITIES:
         raise unknown_name("utility", name, UTILITIES)
     metric = get(name, **options)
-    if len(candidates) == 0 or len(references) == 0:
+    candidates = list(clean_texts(candidates, "candidates"))
+    references = list(clean_texts(references, "references"))
+    if not candidates or not references:
         return np.zeros((len(candidates), len(references)))
     distinct, numbers = numbered([*candidates, *references])
     rows, candidate_rows = np.unique(numbers[: len(candidates)], return_inverse=True)

@@ -2,9 +2,10 @@
 
 import dataclasses
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
+from jaxgen.data.texts import one_or_many
 from jaxgen.errors import unknown_name
 from jaxgen.metrics.base import Metric, Options, References
 
@@ -37,8 +38,14 @@ def get(name: str, **options: Any) -> Metric:
     return metric_class(spelling, Options(**options))
 
 
+def get_all(names: str | Iterable[str], **options: Any) -> list[Metric]:
+    """The metrics of those names, each once."""
+    found = (get(name, **options) for name in one_or_many(names))
+    return list({metric.name: metric for metric in found}.values())
+
+
 def corpus_score(
-    name: str, hypotheses: Sequence[str], references: References, **options: Any
+    name: str, hypotheses: Iterable[str], references: References, **options: Any
 ) -> float:
     """One system's score. `references[i]` is the list of references of `hypotheses[i]`."""
     return get(name, **options).against(references).corpus_score(hypotheses)

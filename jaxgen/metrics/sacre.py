@@ -3,11 +3,15 @@
 import functools
 from collections.abc import Callable
 from itertools import chain
+from pathlib import Path
 
 import regex
 from sacrebleu.metrics import BLEU
 from sacrebleu.metrics.base import Metric as SacreMetric
+from sacrebleu.tokenizers import tokenizer_spm
 
+from jaxgen.console import log
+from jaxgen.data.output import replacing
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.metrics.base import Options, References, reference_count
 from jaxgen.metrics.words import UNSPACED
@@ -41,6 +45,8 @@ def tokenizer_name(options: Options, references: References, default: str) -> st
 def bleu(tokenizer: str, lowercase: bool = False, smoothing: str = "exp") -> BLEU:
     if tokenizer not in BLEU.TOKENIZERS:
         raise unknown_name("tokenizer", tokenizer, BLEU.TOKENIZERS)
+    if tokenizer in tokenizer_spm.SPM_MODELS:
+        _fetch_model(tokenizer)
     try:
         return BLEU(tokenize=tokenizer, lowercase=lowercase, smooth_method=smoothing)
     except RuntimeError:
@@ -49,6 +55,26 @@ def bleu(tokenizer: str, lowercase: bool = False, smoothing: str = "exp") -> BLE
         raise InputError(
             f"The tokenizer {tokenizer} needs MeCab. Run pip install 'sacrebleu[{tokenizer[:2]}]', "
             "or pass --tokenizer char."
+        ) from None
+
+
+def _fetch_model(tokenizer: str) -> None:
+    """sacreBLEU would download it unannounced, and keep a broken download for good."""
+    url = tokenizer_spm.SPM_MODELS[tokenizer]["url"]
+    path = Path(tokenizer_spm.SACREBLEU_DIR, "models", url.rpartition("/")[2])
+    if path.is_file() and path.stat().st_size:
+        return
+    from urllib.request import urlretrieve
+
+    log.info(f"Downloading the {tokenizer} tokenizer from {url} to {path}.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            urlretrieve(url, draft)
+    except OSError as error:
+        raise InputError(
+            f"Could not download the {tokenizer} tokenizer from {url}: {error}.\n"
+            f"Check the connection, or put a copy at {path}."
         ) from None
 
 

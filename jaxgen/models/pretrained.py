@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxgen.errors import InputError
+from jaxgen.console import log
+from jaxgen.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 
 class Pretrained:
-    """Files are fetched when first asked for, and kept in the hub's own cache."""
+    """Files are fetched when first asked for. The hub's own cache then serves them offline."""
 
     def __init__(self, name: str | Path) -> None:
         if not all(map(importlib.util.find_spec, ("huggingface_hub", "safetensors", "tokenizers"))):
-            raise InputError("Pretrained models need an extra: pip install 'jaxgen[pretrained]'.")
+            raise missing_extra("A pretrained model", "pretrained")
         self.name = str(name)
+        self._is_path = isinstance(name, Path)
 
     def find(self, filename: str) -> Path | None:
         """The file's place on this machine, or None if the model has no such file."""
@@ -28,16 +30,37 @@ class Pretrained:
         if folder.is_dir():
             return folder / filename if (folder / filename).is_file() else None
 
+        from huggingface_hub import errors, try_to_load_from_cache
+
+        missing = f"'{self.name}' is not a folder. Check the path"
+        if self._is_path or self.name.startswith((".", "~", "/")):
+            raise InputError(f"{missing}.")
+        try:
+            # Even for a file that it has, `hf_hub_download` would call the hub.
+            cached = try_to_load_from_cache(self.name, filename)
+        except errors.HFValidationError:
+            raise InputError(f"{missing}, or give a hub name such as OWNER/MODEL.") from None
+        if cached is not None:  # Its place, or a mark that the model has no such file.
+            return Path(cached) if isinstance(cached, str) else None
+        if "/" in self.name and folder.parent.is_dir():
+            raise InputError(
+                f"{missing}. To ask the hub for it, run from a folder without '{folder.parent}'."
+            )
+        return self._download(filename)
+
+    def _download(self, filename: str) -> Path | None:
         from huggingface_hub import errors, hf_hub_download
 
+        log.info(f"Asking the Hugging Face hub for {filename} of {self.name}.")
         try:
             return Path(hf_hub_download(self.name, filename))
         except errors.RemoteEntryNotFoundError:
             return None
-        except (errors.HFValidationError, errors.LocalEntryNotFoundError, OSError) as error:
+        except (OSError, errors.HTTPError) as error:
+            cause = getattr(error, "strerror", None) or type(error).__name__
             raise InputError(
                 f"'{self.name}' is not a folder, and the Hugging Face hub did not give its "
-                f"{filename} ({type(error).__name__}). Check the name and the connection."
+                f"{filename} ({cause}). Check the name and the connection."
             ) from None
 
     def file(self, filename: str) -> Path:
@@ -103,6 +126,9 @@ class _Weights(Mapping[str, np.ndarray]):
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        return json.loads(path.read_text(encoding="utf-8-sig"))
+        values = json.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}. Fetch it again.") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} holds no JSON object. Fetch it again.")
+    return values

@@ -99,6 +99,27 @@ def test_what_spreadsheets_add_is_ignored(table):
     assert table("a.csv", text) == [("Hund", "dog"), ("Katze", "cat")]
 
 
+@pytest.mark.parametrize("separator", ";,|\t")
+def test_excels_line_that_names_the_separator(table, separator):
+    text = f"sep={separator}\r\n" + as_csv(PAIRS, delimiter=separator)
+    assert table("a.csv", text) == PAIRS
+    with pytest.raises(InputError, match="line 5: not valid CSV"):
+        table("a.csv", text + '"open')
+
+
+def test_a_tsv_that_a_spreadsheet_quoted_gets_a_note_whose_remedy_works(table, caplog):
+    assert table("a.tsv", as_tsv(PAIRS)) == PAIRS
+    assert not caplog.text
+    quoted = as_csv(PAIRS, delimiter="\t")
+    assert table("a.tsv", quoted)[0][1] == '"""Run!"" he said."'
+    assert "a.tsv, line 1: the quotes around a cell are kept" in caplog.text
+    assert table("a.csv", quoted) == PAIRS
+
+
+def test_null_and_nan_are_empty(table):
+    assert table("a.jsonl", '{"de": null, "en": NaN}') == [("", "")]
+
+
 def test_an_empty_side_is_passed_on_to_be_counted(table):
     rows = [("Hund", ""), ("", "cat"), ("Maus", "mouse"), ("Igel", "")]
     assert table("a.tsv", "Hund\t\n\tcat\nMaus\tmouse\nIgel\n") == rows
@@ -131,6 +152,8 @@ def test_a_long_cell_is_read_and_the_csv_limit_stays(table):
         ("a.csv", "de,en\na,b\nc, d,e\nf,g\n", {}, "line 3: 3 columns"),
         ("a.csv", 'de,en\na,b\n"c,d\ne,f\n', {}, "line 3: not valid CSV"),
         ("a.tsv", "a\tb\nc\td\te\n", {}, "line 2: 3 columns"),
+        ("a.tsv", "a\tb\rc\td\r", {}, "with CR alone"),
+        ("a.csv", "a,b\rc,d\r", {}, "with CR alone"),
         ("a.jsonl", '{"de":"a","en":"b"}\n{"de":"c"}', {}, "line 2: no field 'en'. It has: de"),
         ("a.jsonl", '{"de":"a","en":"b"}\n\n{"de":"c",}', {}, "line 3: not valid JSON"),
         ("a.jsonl", '{"de":"a","en":"b"}\n["c","d"]', {}, "line 2: no field 'de'"),

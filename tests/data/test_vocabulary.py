@@ -27,3 +27,12 @@ def test_a_corpus_too_small_for_the_size_gets_a_smaller_vocabulary(kind):
 
 def test_spacing_and_accents_are_made_uniform():
     assert tidy("\ufeff fu\u0308r\u2028 \x85sie\t\r") == "für sie"
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "char", "word"])
+def test_characters_that_sentencepiece_keeps_for_itself_spoil_nothing_else(kind):
+    plain = "a\x01 \ufffd \u200b⁇ 😀"
+    texts = [f"{plain} ▅", f"\0 {plain}"]
+    pieces = Pieces.learn(texts, set("".join(texts)), kind, size=20)
+    assert pieces.decode(pieces.encode([plain, "😀▁😀"])) == [plain, "😀 😀"]
+    assert all(pieces.unknown_id in ids for ids in pieces.encode(texts))

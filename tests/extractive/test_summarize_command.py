@@ -162,7 +162,7 @@ def test_errors_leave_the_output_alone(run, corpus, tmp_path, row, line, message
 
 
 def test_a_document_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(files, "MAX_DOCUMENT_CHARACTERS", 100)
     (tmp_path / "long.txt").write_text("A line.\n" * 20)
     with pytest.raises(InputError, match=r"limit of 100 .*--per-line"):
         list(read_cases([tmp_path / "long.txt"]))

@@ -17,7 +17,7 @@ from tensorflow_datasets.core import read_only_builder, registered
 from jaxgen.console import log
 from jaxgen.data.datasets import builders  # noqa: F401  (registers ours)
 from jaxgen.data.datasets.catalog import CATALOG, Record, local_folder
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError, missing_extra, unknown_name
 
 _FORMAT = "array_record"  # The format that is read without TensorFlow.
 _SPLIT_NAMES = {"validation": ("validation", "valid", "val", "dev")}
@@ -93,9 +93,10 @@ def _prepare(builder: Any) -> None:
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False)
             )
     except ImportError as error:
+        if "tensorflow" in str(error).lower():
+            raise missing_extra(f"Preparing {builder.name}", "tensorflow") from None
         raise InputError(
-            f"Preparing {builder.name} needs another package ({_brief(error)}). "
-            "For TensorFlow: pip install 'jaxgen[tensorflow]'."
+            f"Preparing {builder.name} needs another package ({_brief(error)}). Install it."
         ) from None
     except tfds.download.download_manager.NonMatchingChecksumError as error:
         url = str(error).partition(",")[0].removeprefix("Artifact ")

@@ -1,0 +1,58 @@
+"""Writing files, so that a failure leaves what was there."""
+
+import codecs
+import errno
+import gzip
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+
+@contextmanager
+def open_output(path: str | Path | None) -> Iterator[TextIO]:
+    """UTF-8 output: standard output for None or "-", and gzipped for a name that ends in `.gz`.
+
+    A file is replaced in one step, and only if the block succeeds. So it may be the file that the
+    block is reading, and an error leaves what was there.
+    """
+    if path is None or str(path) in ("-", "/dev/stdout"):
+        out = sys.stdout
+        if hasattr(out, "buffer") and codecs.lookup(out.encoding).name != "utf-8":
+            out.flush()
+            out = cast(TextIO, codecs.getwriter("utf-8")(out.buffer))
+        yield out
+        out.flush()
+        return
+    opener: Any = gzip.open if str(path).endswith(".gz") else open
+    with replacing(Path(path)) as new, opener(new, "wt", encoding="utf-8", newline="\n") as out:
+        yield out
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Where to write, so that `path` gets the result if the block succeeds."""
+    if path.exists() and not path.is_file():  # A device or a pipe: nothing to keep, or to replace.
+        yield path
+        return
+    target = Path(os.path.realpath(path))  # A symbolic link stays, and its target is replaced.
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    draft = target.with_name(f".jaxgen-{uuid.uuid4().hex}.tmp")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("ab") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
