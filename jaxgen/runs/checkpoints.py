@@ -1,22 +1,18 @@
-"""Orbax checkpoints. They hold host arrays, so they restore on any number of devices."""
+"""A run's checkpoints: which are kept, and which is used when one is damaged."""
 
-import functools
-import logging
+import errno
+import os
 import shutil
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
-
-import jax
-import numpy as np
-import orbax.checkpoint as ocp
 
 from jaxgen.console import log
 from jaxgen.errors import InputError
+from jaxgen.runs import checkpoint_format
+from jaxgen.runs.checkpoint_format import Arrays
 from jaxgen.runs.folder import RunFolder
 
-Arrays = Mapping[str, np.ndarray]
 Which = Literal["best", "latest"]
 
 
@@ -30,7 +26,7 @@ class Checkpoints:
     """A run's `latest` or `best`. Two are kept, in case the newer is damaged."""
 
     def __init__(self, folder: RunFolder, which: Which) -> None:
-        self.path = folder.path.absolute() / "checkpoints" / which
+        self.path = folder.checkpoints.absolute() / which
 
     def steps(self) -> list[int]:
         """Newest first. A save that was cut off has another name, and is not among them."""
@@ -38,88 +34,57 @@ class Checkpoints:
         return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
 
     def save(self, step: int, items: Mapping[str, Arrays], notes: Mapping[str, Any]) -> None:
-        checksums = {name: _checksum(arrays) for name, arrays in items.items()}
-        contents = ocp.args.Composite(
-            notes=ocp.args.JsonSave({**notes, "crc32": checksums}),
-            **{name: ocp.args.PyTreeSave(dict(arrays)) for name, arrays in items.items()},
-        )
+        # Asked to overwrite, Orbax deletes first. A step that is done again keeps its old copy.
+        draft, home = self.path / "draft", self.path / str(step)
+        self._keep(self.steps())
         try:
-            with _quiet_orbax():
-                _checkpointer().save(self.path / str(step), contents, force=True)
+            checkpoint_format.write(draft, items, notes)
         except Exception as error:  # A full disk comes as whichever error its layer raises.
-            cause = "the disk is full" if "No space left" in str(error) else _first_line(error)
+            self._keep(self.steps())
+            is_full = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+            cause = "the disk is full" if is_full else _first_line(error)
             raise InputError(
                 f"Could not save a checkpoint in {self.path}: {cause}.\n"
                 "Earlier ones are intact. Mend that, and run the same command to resume."
             ) from error
+        if home.exists():
+            home.rename(self.path / "replaced")
+        draft.rename(home)
         # Any later step is left from before a damaged checkpoint sent the run back.
-        earlier = [other for other in self.steps() if other < step]
-        keep = {str(kept) for kept in [step, *earlier[:1]]}
-        for path in self.path.iterdir():
-            if path.name not in keep:
-                shutil.rmtree(path, ignore_errors=True)
+        self._keep([other for other in self.steps() if other <= step][:2])
 
-    def restore(self, *names: str) -> Checkpoint | None:
+    def restore(self, *names: str, warn: bool = True) -> Checkpoint | None:
         """The named items of the newest checkpoint that is whole, or None if none was saved."""
-        steps = self.steps()
-        for step in steps:
+        damaged = []
+        for path in self._candidates():
             try:
-                with _quiet_orbax():
-                    return self._read(step, names)
-            except Exception as error:  # Damage, too, comes as many kinds of error.
-                log.warning(
-                    "Skipped %s, which is damaged: %s", self.path / str(step), _first_line(error)
-                )
-        if steps:
+                found = Checkpoint(int(path.name), *checkpoint_format.read(path, names))
+            except (OSError, ValueError):
+                damaged.append(str(path))
+                continue
+            if damaged and warn:
+                log.warning("Using %s in place of the damaged %s.", path, " and ".join(damaged))
+            return found
+        if damaged:
+            instead = "use the latest weights" if self.path.name == "best" else "train afresh"
             raise InputError(
-                f"Every checkpoint in {self.path} is damaged. Restore one from a copy, "
-                "or delete that folder and train again."
+                f"Every checkpoint in {self.path} is damaged or unreadable.\n"
+                f"Restore one from a copy, or delete that folder to {instead}."
             )
         return None
 
-    def _read(self, step: int, names: tuple[str, ...]) -> Checkpoint:
-        wanted = {name: ocp.args.PyTreeRestore() for name in names}
-        found = _checkpointer().restore(
-            self.path / str(step), ocp.args.Composite(notes=ocp.args.JsonRestore(), **wanted)
-        )
-        for name in names:
-            if _checksum(found[name]) != found["notes"]["crc32"][name]:
-                raise ValueError(f"its {name} do not match their checksum")
-        return Checkpoint(step, {name: found[name] for name in names}, found["notes"])
+    def _candidates(self) -> Iterator[Path]:
+        for step in self.steps():
+            yield self.path / str(step)
+            # The best weights are often the latest too.
+            twin = self.path.with_name("latest") / str(step)
+            if self.path.name == "best" and twin.exists():
+                yield twin
 
-
-@functools.cache
-def _checkpointer() -> ocp.Checkpointer:
-    """Each host acts alone. By default, orbax would wait for all of them."""
-    host = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
-    registry = ocp.handlers.create_default_handler_registry(
-        notes=ocp.JsonCheckpointHandler(multiprocessing_options=alone),
-        weights=ocp.PyTreeCheckpointHandler(multiprocessing_options=alone),
-        optimizer=ocp.PyTreeCheckpointHandler(multiprocessing_options=alone),
-    )
-    handler = ocp.CompositeCheckpointHandler(
-        composite_options=ocp.CompositeOptions(alone), handler_registry=registry
-    )
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
-
-
-@contextmanager
-def _quiet_orbax() -> Iterator[None]:
-    """Orbax logs a traceback before it raises. Its errors are reported in our own words."""
-    logger = logging.getLogger("absl")
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was_disabled
-
-
-def _checksum(arrays: Arrays) -> int:
-    checksum = 0
-    for name in sorted(arrays):
-        checksum = zlib.crc32(np.asarray(arrays[name]).tobytes(), checksum)
-    return checksum
+    def _keep(self, steps: list[int]) -> None:
+        for path in self.path.glob("*"):
+            if path.name not in map(str, steps):
+                shutil.rmtree(path, ignore_errors=True)
 
 
 def _first_line(error: Exception) -> str:

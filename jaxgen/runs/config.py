@@ -1,15 +1,16 @@
 """Everything that decides what a run learns."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.vocabulary import VocabularySettings
 from jaxgen.models.settings import ModelSettings
-from jaxgen.settings import Settings
+from jaxgen.settings import Settings, flatten
 
 FORMAT_VERSION = 1
+_FREE_TO_CHANGE = ("data.", "training.checkpoint_seconds")
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -70,3 +71,11 @@ class RunConfig(Settings):
     init: InitSettings = Field(default_factory=InitSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
+
+    def decisive(self) -> dict[str, Any]:
+        """What a run cannot change: all but how often it saves, and where its data is."""
+        return {k: v for k, v in self.flat().items() if not k.startswith(_FREE_TO_CHANGE)}
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were not left to their defaults."""
+        return flatten(self.model_dump(mode="json", exclude_unset=True))

@@ -1,7 +1,9 @@
 """A run's folder. It is self-contained, holds no pickle, and can be moved."""
 
+import hashlib
 import importlib.metadata
 import json
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,25 +13,25 @@ import yaml
 
 from jaxgen import __version__
 from jaxgen.data.limits import LengthLimit
-from jaxgen.data.lines import open_output, replacing
+from jaxgen.data.output import open_output, replacing
 from jaxgen.data.vocabulary import Pieces
 from jaxgen.errors import InputError
 from jaxgen.runs.config import FORMAT_VERSION, RunConfig
 from jaxgen.runs.locks import sole_writer
 from jaxgen.settings import read_yaml
 
+VOCABULARY_FILES = ("source.model", "target.model")
 _PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "sentencepiece", "sacrebleu")
-# These say where things are and how often to save. They do not change what is learned.
-_FREE_TO_CHANGE = ("data.", "training.checkpoint_seconds")
 
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.token_cache = self.path / ".tokens"
+        self.checkpoints = self.path / "checkpoints"
         self._config = self.path / "config.yaml"
         self._facts = self.path / "run.json"
-        self._vocabularies = self.path / "source.model", self.path / "target.model"
+        self._history = self.path / "metrics.jsonl"
 
     def __str__(self) -> str:
         return str(self.path)
@@ -38,35 +40,48 @@ class RunFolder:
         return self._facts.is_file() and self._config.is_file()
 
     def config(self) -> RunConfig:
-        if not self.exists():
-            raise InputError(f"{self} is not a run. Name a folder that `jaxgen train --out` wrote.")
-        values = read_yaml(self._config)
-        if values.get("format_version") != str(FORMAT_VERSION):
-            raise InputError(
-                f"{self._config} has format version {values.get('format_version')}, and this "
-                f"jaxgen reads version {FORMAT_VERSION}. Upgrade jaxgen."
-            )
-        return RunConfig.parse(values)
+        self._require_run()
+        config = self._read_config()
+        # Version 0.1.0 recorded neither the settings nor the vocabularies' checksums.
+        began_with, now = self._read_facts().get("settings", {}), config.flat()
+        for key, value in began_with.items():
+            if now.get(key) != value:
+                raise InputError(
+                    f"{self._config} is damaged or was edited: the run began with "
+                    f"{_as_override(key, value)}.\nPut that back. {self._facts} lists its settings."
+                )
+        return config
 
     def vocabularies(self) -> tuple[Pieces, Pieces]:
-        source, target = map(Pieces.read, self._vocabularies)
+        for name, checksum in self._read_facts().get("vocabulary_sha256", {}).items():
+            path = self.path / name
+            if not path.is_file() or _sha256(path.read_bytes()) != checksum:
+                raise _damaged(path, "it is not the vocabulary that the run was trained with")
+        source, target = (Pieces.read(self.path / name) for name in VOCABULARY_FILES)
         return source, target
 
     def length_limit(self) -> LengthLimit:
-        return LengthLimit(**self._fact("length_limit"))
+        return LengthLimit(**self._read_facts()["length_limit"])
 
     def history(self) -> list[dict[str, Any]]:
-        """The rows of `metrics.jsonl`."""
-        path = self.path / "metrics.jsonl"
-        return list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
+        """The rows of `metrics.jsonl`, less a last one that is not fully written."""
+        *lines, _ = self._history_bytes().split(b"\n")
+        try:
+            return list(map(json.loads, lines))
+        except ValueError:
+            raise InputError(
+                f"{self._history} is damaged. Run its `jaxgen train` command to write it again."
+            ) from None
 
     def write_history(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        with open_output(self.path / "metrics.jsonl") as out:
-            out.writelines(json.dumps(row) + "\n" for row in rows)
+        lines = b"".join(map(_line, rows))
+        if lines != self._history_bytes():
+            with replacing(self._history) as draft:
+                draft.write_bytes(lines)
 
     def append_history(self, row: Mapping[str, Any]) -> None:
-        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as out:
-            out.write(json.dumps(row) + "\n")
+        with self._history.open("ab") as out:
+            out.write(_line(row))
 
     @contextmanager
     def claimed(self, config: RunConfig, checksums: Mapping[str, str]) -> Iterator[None]:
@@ -86,47 +101,108 @@ class RunFolder:
         limit: LengthLimit,
     ) -> None:
         """`run.json` comes first and marks the folder as ours; `config.yaml` marks it complete."""
+        models = dict(zip(VOCABULARY_FILES, (one.serialised for one in vocabularies), strict=True))
         facts = {
             "data_sha256": checksums,
+            "vocabulary_sha256": {name: _sha256(model) for name, model in models.items()},
             "length_limit": vars(limit),
+            "settings": config.decisive(),
             "versions": {"jaxgen": __version__}
             | {name: importlib.metadata.version(name) for name in _PACKAGES},
         }
         with open_output(self._facts) as out:
             out.write(json.dumps(facts, indent=2) + "\n")
-        for path, vocabulary in zip(self._vocabularies, vocabularies, strict=True):
-            with replacing(path) as draft:
-                draft.write_bytes(vocabulary.serialised)
+        for name, model in models.items():
+            with replacing(self.path / name) as draft:
+                draft.write_bytes(model)
         with open_output(self._config) as out:
             yaml.safe_dump(config.model_dump(mode="json"), out, sort_keys=False, allow_unicode=True)
 
-    def _fact(self, name: str) -> Any:
+    def drop_token_cache(self) -> None:
+        shutil.rmtree(self.token_cache, ignore_errors=True)
+
+    def _require_run(self) -> None:
+        if not self.exists():
+            missing = self._config if self._facts.is_file() else self._facts
+            if self.checkpoints.is_dir():
+                raise InputError(
+                    f"{self} is not a run, or has lost its {missing.name}. "
+                    "Restore that from a copy, or name another folder."
+                )
+            raise InputError(f"{self} is not a run. Name a folder that `jaxgen train --out` wrote.")
+
+    def _read_config(self) -> RunConfig:
         try:
-            return json.loads(self._facts.read_bytes())[name]
+            values = read_yaml(self._config)
+        except InputError:
+            raise _damaged(self._config, "it is not valid YAML") from None
+        version = str(values.get("format_version"))
+        if version.isdecimal() and int(version) > FORMAT_VERSION:
+            raise InputError(
+                f"{self._config} has format version {version}, and this "
+                f"jaxgen reads version {FORMAT_VERSION}. Upgrade jaxgen."
+            )
+        if missing := [name for name in RunConfig.model_fields if name not in values]:
+            raise _damaged(self._config, f"it has no '{missing[0]}'")
+        try:
+            return RunConfig.parse(values)
+        except InputError as error:
+            raise _damaged(self._config, str(error).rstrip(".?")) from None
+
+    def _read_facts(self) -> dict[str, Any]:
+        try:
+            facts = json.loads(self._facts.read_bytes())
+            LengthLimit(**facts["length_limit"])
+            if facts["data_sha256"].keys() == {"training", "validation"}:
+                return facts
         except (ValueError, LookupError, TypeError):
-            raise InputError(f"{self._facts} is damaged, or is not a jaxgen run's.") from None
+            pass
+        raise _damaged(self._facts, "it does not describe a jaxgen run")
+
+    def _history_bytes(self) -> bytes:
+        return self._history.read_bytes() if self._history.exists() else b""
 
     def _refuse_foreign_files(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self} is a file. Give --out a folder.")
+        if self.checkpoints.is_dir():
+            self._require_run()
+        # Listed first, so that a run which another process is just making does not look foreign.
+        found = next(self.path.glob("[!.]*"), None)
         if self._facts.exists():
-            self._fact("data_sha256")
-        elif self.path.exists() and (found := next(self.path.glob("[!.]*"), None)):
+            self._read_facts()
+        elif found:
             raise InputError(
                 f"{self} is not a run, and holds '{found.name}'. Give --out a new or empty folder."
             )
 
     def _refuse_other_run(self, config: RunConfig, checksums: Mapping[str, str]) -> None:
-        stored, asked = self.config().flat(), config.flat()
-        differences = [
-            f"other {split} data"
-            for split, checksum in self._fact("data_sha256").items()
-            if checksum != checksums[split]
-        ] or [
-            f"{key}={stored[key]}, not {asked[key]}"
-            for key in asked
-            if stored[key] != asked[key] and not key.startswith(_FREE_TO_CHANGE)
-        ]
-        if differences:
+        new_run = f"For a new run, choose another --out (-s init.run={self} starts from this)."
+        for split, checksum in self._read_facts()["data_sha256"].items():
+            if checksum != checksums[split]:
+                raise InputError(f"{self} holds a run with other {split} data.\n{new_run}")
+        stored, asked = self.config().decisive(), config.decisive()
+        if keys := [key for key in asked if stored[key] != asked[key]]:
+            differences = "; ".join(f"{key}={stored[key]}, not {asked[key]}" for key in keys)
+            flags = " ".join(f"-s {_as_override(key, stored[key])}" for key in keys)
             raise InputError(
-                f"{self} holds a run with {'; '.join(differences)}.\n"
-                f"Choose another --out. To go on from its weights, add -s init.run={self}"
+                f"{self} holds a run with {differences}.\nTo resume it, add `{flags}`. {new_run}"
             )
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path} is damaged: {cause}.\nRestore it from a copy, or train again in a new folder."
+    )
+
+
+def _as_override(key: str, value: Any) -> str:
+    return f"{key}={'null' if value is None else value}"
+
+
+def _line(row: Mapping[str, Any]) -> bytes:
+    return f"{json.dumps(row)}\n".encode()
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
