@@ -11,7 +11,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from jaxgen.console import log, stderr
+from jaxgen.console import log, terminal
 
 
 def _parse() -> argparse.Namespace:
@@ -69,7 +69,7 @@ def main() -> None:
     os.dup2(2, 1)
     if not _join(given):
         log.addFilter(lambda record: record.levelno > logging.INFO)
-        stderr.quiet = True
+        terminal().quiet = True
         sys.stdout = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
     sys.argv = ["jaxgen", given.command, *given.arguments]
     # After a failure, an orderly exit would wait for hosts that are waiting for this one.

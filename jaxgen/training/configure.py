@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxgen.console import log
 from jaxgen.data.spool import Spool
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.runs.config import RunConfig
@@ -12,6 +13,10 @@ from jaxgen.runs.folder import RunFolder
 from jaxgen.settings import flatten, read_yaml
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("presets/*.yaml"))}
+DATA_FILES = tuple(
+    f"data.{split}{name}" for split in ("", "valid_") for name in ("source", "target", "pairs")
+)
+PATHS = (*DATA_FILES, "init.run", "init.source_vectors", "init.target_vectors")
 _BYTES_A_TOKEN = 4.2
 
 
@@ -20,26 +25,28 @@ def configure(
 ) -> RunConfig:
     """`settings` over a preset or a YAML file. What neither gives is left for `suit` to choose."""
     values: dict[str, Any] = {}
+    changes = flatten(settings or {})
     if base is not None:
         path = PRESETS.get(str(base), Path(base))
         if not path.is_file() and not path.suffix:
             raise unknown_name("preset", str(base), PRESETS)
         values = flatten(read_yaml(path))
-    return RunConfig.parse(values | flatten(settings or {}))
+        for key in PATHS:
+            if key not in changes and isinstance(values.get(key), str):
+                values[key] = _locate(values[key], path)
+    return RunConfig.parse(values | changes)
 
 
 def suit(config: RunConfig, corpus: Spool, folder: RunFolder) -> RunConfig:
-    """The config with every setting decided."""
-    given = flatten(config.model_dump(mode="json", exclude_unset=True))
+    """The config with every setting decided. A run that has begun supplies its own."""
+    given = config.given()
+    if folder.exists():
+        stored = {k: v for k, v in folder.config().flat().items() if not k.startswith("data.")}
+        return RunConfig.parse(stored | given)
     inherited = {}
     if config.init.run is not None:
-        # A run that has begun no longer needs the one it started from.
-        origin = folder if folder.exists() else RunFolder(config.init.run)
-        inherited = {
-            key: value
-            for key, value in origin.config().flat().items()
-            if key.startswith(("model.", "vocabulary."))
-        }
+        origin = RunFolder(config.init.run).config().flat()
+        inherited = {k: v for k, v in origin.items() if k.startswith(("model.", "vocabulary."))}
     for key, value in inherited.items():
         if given.get(key, value) != value:
             raise InputError(
@@ -49,10 +56,35 @@ def suit(config: RunConfig, corpus: Spool, folder: RunFolder) -> RunConfig:
     return RunConfig.parse(_defaults(corpus, given) | inherited | given)
 
 
+def tell_of_kept_settings(asked: RunConfig, kept: RunConfig, corpus: Spool) -> None:
+    """Names each setting that a resumed run keeps, and that a new one would not have."""
+    given = asked.given()
+    new = RunConfig().flat() | _defaults(corpus, given) | given
+    inherited = ("model.", "vocabulary.") if asked.init.run else ()
+    own = [
+        f"{key}={value}"
+        for key, value in kept.decisive().items()
+        if value != new[key] and not key.startswith(inherited)
+    ]
+    if own:
+        log.info("The run keeps the settings it began with: %s.", ", ".join(own))
+
+
+def _locate(name: str, file: Path) -> str:
+    """A path in a file starts from the file's folder, unless it is found from the current one."""
+    here = Path(name).expanduser()
+    beside = file.parent / here
+    if name != "-" and not here.exists():
+        return str(beside)
+    if here.exists() and beside.exists() and not here.samefile(beside):
+        log.warning("%s: using %s from the current folder, and not %s.", file, here, beside)
+    return str(here) if name.startswith("~") else name
+
+
 def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
     """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
     tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
-    epochs = given.get("training.epochs", round(_clip(300 * tokens**-0.3, 2, 100)))
+    epochs = given.get("training.epochs", round(_clip(400 * tokens**-0.35, 2, 100)))
     batch_tokens = 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64)
     steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
     defaults = {

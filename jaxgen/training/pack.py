@@ -53,12 +53,12 @@ class Pack:
         self._saved_at = time.monotonic()
 
     @on_leader
-    def open(self) -> tuple[int, Learner] | None:
-        """The step to start after, and the learners then; or None if every run is finished."""
+    def open(self) -> tuple[int, Learner]:
+        """The step to start after, and the learners then. Some run must be unfinished."""
         self._trials = self._make_trials()
         self._saved_at = time.monotonic()
         steps = [trial.steps_done for trial in self._trials if not trial.finished]
-        return (min(steps), self._learners()) if steps else None
+        return min(steps), self._learners()
 
     @on_leader
     def record(

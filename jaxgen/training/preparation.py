@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +18,9 @@ from jaxgen.data.tokens import TokenCache, chunks, shorten
 from jaxgen.data.vocabulary import Pieces
 from jaxgen.errors import InputError
 from jaxgen.runs.config import LengthSettings, RunConfig
-from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.folder import VOCABULARY_FILES, RunFolder
 
 _SAMPLE = 200_000  # pairs that the vocabularies and the length limit are learned from
-_VOCABULARY_FILES = ("source.model", "target.model")
 
 Vocabularies = tuple[Pieces, Pieces]
 Encoded = tuple[list[int], list[int]]
@@ -39,38 +38,31 @@ def choose_vocabularies(
     config: RunConfig, corpus: Spool, folder: RunFolder, cache: Path
 ) -> Vocabularies:
     """A run keeps the vocabularies that it has, or that the run it starts from has."""
-    if folder.exists() or config.init.run is not None:
-        return (folder if folder.exists() else RunFolder(str(config.init.run))).vocabularies()
-    with _lock(cache):
-        return _cached_vocabularies(config, corpus, cache)
+    if folder.exists():
+        return folder.vocabularies()
+    if config.init.run is not None:
+        return RunFolder(config.init.run).vocabularies()
+
+    def write(home: Path) -> None:
+        for name, vocabulary in zip(VOCABULARY_FILES, _learn(config, corpus), strict=True):
+            (home / name).write_bytes(vocabulary.serialised)
+
+    key = corpus.checksums, config.vocabulary.flat(), config.model.joint_vocabulary
+    home = _cached(cache, key, write)
+    source, target = (Pieces.read(home / name) for name in VOCABULARY_FILES)
+    return source, target
 
 
 def prepare(config: RunConfig, corpus: Spool, vocabularies: Vocabularies, cache: Path) -> Prepared:
-    with _lock(cache):
-        contents = [vocabulary.serialised.hex() for vocabulary in vocabularies]
-        home = cache / _digest(corpus.checksums, contents, config.lengths.flat())
-        if not home.exists():
-            draft = _fresh(cache / "draft")
-            encoded = _encode(corpus.pairs(), vocabularies, config.lengths, "training")
-            TokenCache.write(draft, (ids for _, ids in encoded))
-            draft.rename(home)
-    tokens = TokenCache(home)
+    def write(home: Path) -> None:
+        encoded = _encode(corpus.pairs(), vocabularies, config.lengths, "training")
+        TokenCache.write(home, (ids for _, ids in encoded))
+
+    contents = [vocabulary.serialised.hex() for vocabulary in vocabularies]
+    tokens = TokenCache(_cached(cache, (corpus.checksums, contents, config.lengths.flat()), write))
     limit = LengthLimit.fit(tokens.lengths[:: -(-len(tokens.lengths) // _SAMPLE)])
     validation = list(_encode(corpus.validation, vocabularies, config.lengths, "validation"))
     return Prepared(vocabularies, tokens, limit, validation)
-
-
-def _cached_vocabularies(config: RunConfig, corpus: Spool, cache: Path) -> Vocabularies:
-    home = cache / _digest(
-        corpus.checksums, config.vocabulary.flat(), config.model.joint_vocabulary
-    )
-    if not home.exists():
-        draft = _fresh(cache / "draft")
-        for name, vocabulary in zip(_VOCABULARY_FILES, _learn(config, corpus), strict=True):
-            (draft / name).write_bytes(vocabulary.serialised)
-        draft.rename(home)
-    source, target = (Pieces.read(home / name) for name in _VOCABULARY_FILES)
-    return source, target
 
 
 def _learn(config: RunConfig, corpus: Spool) -> Vocabularies:
@@ -119,16 +111,23 @@ def _encode(
         log.warning("Cut %d %s sources to %d tokens.", counts["cut"], split, lengths.max_source)
 
 
-def _lock(cache: Path) -> filelock.BaseFileLock:
+def _cached(cache: Path, key: object, write: Callable[[Path], None]) -> Path:
+    """The folder that `write` fills, once for each key. One cut short or damaged is made again."""
+    home = cache / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
+    seal = home.with_suffix(".sha256")
     cache.mkdir(parents=True, exist_ok=True)
-    return filelock.FileLock(cache / ".lock")
+    with filelock.FileLock(cache / ".lock"):
+        if not (seal.exists() and seal.read_bytes() == _checksums(home)):
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir()
+            write(home)
+            seal.write_bytes(_checksums(home))
+    return home
 
 
-def _digest(*facts: object) -> str:
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:20]
-
-
-def _fresh(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    return folder
+def _checksums(folder: Path) -> bytes:
+    lines = [folder.name]  # So that an empty seal never matches.
+    for path in sorted(folder.glob("*")):
+        with path.open("rb") as file:
+            lines.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return "\n".join(lines).encode()

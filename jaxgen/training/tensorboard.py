@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from jaxgen.errors import InputError
+from jaxgen.errors import missing_extra
 from jaxgen.runs.folder import RunFolder
 
 
@@ -12,19 +12,18 @@ def writer_class() -> Any:
     try:
         from tensorboard.summary import Writer
     except ImportError:
-        raise InputError(
-            "TensorBoard is not installed. Run: pip install 'jaxgen[tensorboard]'"
-        ) from None
+        raise missing_extra("TensorBoard", "tensorboard") from None
     return Writer
 
 
 class Events:
     """Starts afresh, so that steps which a resumed run does again appear once."""
 
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, history: Iterable[Mapping[str, Any]]) -> None:
         path = folder.path / "tensorboard"
         shutil.rmtree(path, ignore_errors=True)
         self._writer = writer_class()(str(path))
+        self.add(history)
 
     def add(self, rows: Iterable[Mapping[str, Any]]) -> None:
         for row in rows:

@@ -18,6 +18,12 @@ from jaxgen.training.tensorboard import Events
 from jaxgen.training.validation import Validator
 
 
+def finished_history(folder: RunFolder) -> list[dict[str, Any]]:
+    """The run's history if it is finished and its last checkpoint is whole, or else no rows."""
+    saved = Checkpoints(folder, "latest").restore("weights", "optimizer", warn=False)
+    return saved.notes["history"] if saved and saved.notes["finished"] else []
+
+
 class Trial:
     """Starts from the folder's latest checkpoint, or else from the beginning."""
 

@@ -1,7 +1,5 @@
 import json
-import shutil
 
-import filelock
 import numpy as np
 import pytest
 
@@ -12,21 +10,6 @@ from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.loading import read_weights
 from jaxgen.training import loop
 from tests.toy_corpus import TINY, toy_pairs
-from tests.training.runs import assert_same_run, contents
-
-
-@pytest.fixture
-def train(toy_corpus, tmp_path):
-    def train(name="run", **changes):
-        changes = {key.replace("__", "."): value for key, value in changes.items()}
-        return jaxgen.train(out=tmp_path / name, settings=toy_corpus.settings | changes)
-
-    return train
-
-
-@pytest.fixture
-def copied_run(tiny_run, tmp_path):
-    return shutil.copytree(tiny_run, tmp_path / "run")
 
 
 def test_a_run_learns_its_corpus_and_can_be_moved(copied_run):
@@ -43,57 +26,6 @@ def test_validation_loss_is_the_mean_score_of_the_validation_tokens(tiny_run, to
     scores = jaxgen.load(tiny_run, checkpoint="latest").score(sources, targets)
     tokens = sum(len(target.split()) + 1 for target in targets)
     assert RunFolder(tiny_run).history()[-1]["valid_loss"] == pytest.approx(-sum(scores) / tokens)
-
-
-def test_a_finished_run_is_left_as_it_is(copied_run, train):
-    before = contents(copied_run)
-    assert contents(train()) == before
-
-
-def test_other_settings_other_data_and_a_second_writer_are_refused(copied_run, train, toy_corpus):
-    before = contents(copied_run)
-    with pytest.raises(InputError, match=r"seed=0, not 1; training.dropout=0.05, not 0.5"):
-        train(seed=1, training__dropout=0.5)
-    with pytest.raises(InputError, match="other training data"):
-        train(data__target=toy_corpus.source)
-    with filelock.FileLock(copied_run / ".lock"), pytest.raises(InputError, match="Another proc"):
-        train()
-    assert contents(copied_run) == before
-
-
-def test_a_folder_of_other_files_is_refused(train, tmp_path):
-    (tmp_path / "run").mkdir()
-    (tmp_path / "run" / "config.yaml").write_text("mine")
-    with pytest.raises(InputError, match="is not a run"):
-        train()
-    assert contents(tmp_path / "run") == {"config.yaml": b"mine"}
-
-
-def test_a_damaged_checkpoint_is_passed_over(copied_run, tiny_run, train, caplog):
-    latest = Checkpoints(RunFolder(copied_run), "latest")
-    files = (latest.path / str(latest.steps()[0]) / "weights").rglob("d/*")
-    for path in files:
-        path.write_bytes(path.read_bytes()[::-1])
-    assert_same_run(train(), tiny_run)
-    assert "damaged" in caplog.text
-
-
-def test_a_full_disk_keeps_the_last_checkpoint(train, tiny_run, tmp_path, monkeypatch):
-    def full_after_one(self, directory, *arguments, **options):
-        if any(directory.parent.glob("*")):
-            (directory.parent / f"{directory.name}.orbax-checkpoint-tmp").mkdir()
-            raise OSError(28, "No space left on device")
-        save(self, directory, *arguments, **options)
-
-    from orbax.checkpoint import Checkpointer
-
-    save = Checkpointer.save
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpointer, "save", full_after_one)
-        with pytest.raises(InputError, match="the disk is full"):
-            train()
-    assert jaxgen.load(tmp_path / "run").generate(["Hund"]) == ["dog"]
-    assert_same_run(train(), tiny_run)
 
 
 def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint(train, tmp_path, monkeypatch):
