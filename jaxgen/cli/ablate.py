@@ -1,13 +1,12 @@
-import shutil
-import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from jaxgen.cli import metric_options, options
 
 
+@metric_options.added
 def ablate(
     runs: options.Runs,
     source: Annotated[Path, Option(metavar="FILE", help="The test set's sources, one a line.")],
@@ -40,35 +39,30 @@ def ablate(
     ] = None,
     seed: Annotated[int, Option(help="For decoders that sample, and for the resamples.")] = 0,
     checkpoint: options.Checkpoint = "best",
+    precision: options.Precision = "float32",
     max_tokens: options.MaxTokens = None,
     truncate: options.Truncate = False,
-    encoding: options.Encoding = "utf-8-sig",
-    ref_column: metric_options.RefColumns = None,
-    group_by: metric_options.GroupBy = None,
-    ref_lists: metric_options.RefLists = None,
-    lowercase: metric_options.Lowercase = False,
-    language: metric_options.Language = None,
-    tokenizer: metric_options.Tokenizer = None,
-    rouge_stem: metric_options.RougeStem = True,
-    rouge_references: metric_options.RougeReferences = "mean",
-    rouge_sentences: metric_options.RougeSentences = "auto",
-    bertscore_model: metric_options.BertscoreModel = None,
-    bertscore_layer: metric_options.BertscoreLayer = None,
-    bertscore_idf: metric_options.BertscoreIdf = False,
-    bertscore_prefix_space: metric_options.BertscorePrefixSpace = False,
+    **scoring: Any,
 ) -> None:
     """Compare decoders and their settings, with intervals, tests and a report."""
-    from jaxgen.data.lines import open_output
     from jaxgen.runs.loading import load
     from jaxgen.studies import ablation
     from jaxgen.studies.grid import read_grid
+    from jaxgen.studies.table import show
 
+    settings = read_grid(grid, decoder or (), sweeps or ())
     result = ablation.ablate(
-        load(*runs, checkpoint=checkpoint, max_tokens=max_tokens, truncate=truncate),
+        load(
+            *runs,
+            checkpoint=checkpoint,
+            precision=precision,
+            max_tokens=max_tokens,
+            truncate=truncate,
+        ),
         source,
         ref,
         out=out,
-        grid=read_grid(grid, decoder or (), sweeps or ()),
+        grid=settings,
         metrics=metric or (),
         baseline=baseline,
         valid_source=valid_source,
@@ -77,12 +71,6 @@ def ablate(
         resamples=resamples,
         title=" + ".join(runs),
         seed=seed,
-        ref_columns=ref_column or (),
-        group_by=group_by,
-        ref_lists=ref_lists,
-        encoding=encoding,
-        **metric_options.among(locals()),
+        **scoring,
     )
-    with open_output(None) as stdout:
-        width = shutil.get_terminal_size().columns if stdout.isatty() else sys.maxsize
-        print(result.table.text(width), file=stdout)
+    show(result.table.text)

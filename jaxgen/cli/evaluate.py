@@ -1,14 +1,12 @@
-"""`jaxgen evaluate`."""
-
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from jaxgen.cli import metric_options
-from jaxgen.cli.options import Encoding
 
 
+@metric_options.added
 def evaluate(
     hypotheses: Annotated[
         list[str],
@@ -22,26 +20,13 @@ def evaluate(
     ] = "bootstrap",
     resamples: Annotated[int, Option(help="For the intervals and the test.")] = 1000,
     seed: Annotated[int, Option(help="Seed of the resamples.")] = 0,
-    lowercase: metric_options.Lowercase = False,
-    language: metric_options.Language = None,
-    tokenizer: metric_options.Tokenizer = None,
-    rouge_stem: metric_options.RougeStem = True,
-    rouge_references: metric_options.RougeReferences = "mean",
-    rouge_sentences: metric_options.RougeSentences = "auto",
-    bertscore_model: metric_options.BertscoreModel = None,
-    bertscore_layer: metric_options.BertscoreLayer = None,
-    bertscore_idf: metric_options.BertscoreIdf = False,
-    bertscore_prefix_space: metric_options.BertscorePrefixSpace = False,
     hyp_column: Annotated[
         str | None, Option(help="The outputs' column, if HYP is a table.  [default: text]")
     ] = None,
-    ref_column: metric_options.RefColumns = None,
-    group_by: metric_options.GroupBy = None,
-    ref_lists: metric_options.RefLists = None,
-    encoding: Encoding = "utf-8-sig",
+    **scoring: Any,
 ) -> None:
     """Score outputs against references, with intervals and paired tests."""
-    from jaxgen.data.lines import open_output
+    from jaxgen.data.output import open_output
     from jaxgen.metrics.evaluation import DEFAULT_METRICS, evaluate_files, format_results
 
     results = evaluate_files(
@@ -49,14 +34,10 @@ def evaluate(
         ref,
         metric or DEFAULT_METRICS,
         hyp_column=hyp_column,
-        ref_columns=ref_column or (),
-        group_by=group_by,
-        ref_lists=ref_lists,
-        encoding=encoding,
         test=test,
         resamples=resamples,
         seed=seed,
-        **metric_options.among(locals()),
+        **scoring,
     )
     with open_output(None) as out:
         text = json.dumps(results, indent=2) if as_json else format_results(results, hypotheses)

@@ -1,10 +1,11 @@
 """The options of the commands that score outputs."""
 
-import dataclasses
-from collections.abc import Mapping
+import inspect
 from typing import Annotated, Any, Literal
 
 from typer import Option
+
+from jaxgen.cli.options import Encoding
 
 References = Annotated[
     list[str], Option(metavar="FILE", help="References; a blank line is a missing one. Repeatable.")
@@ -17,47 +18,63 @@ Metrics = Annotated[
         "bertscore. Repeatable.  [default: bleu and chrf]",
     ),
 ]
-Lowercase = Annotated[bool, Option("--lowercase", help="Ignore case.")]
-Language = Annotated[
-    str | None, Option(help="Code of the outputs' language, such as de, zh or ja.")
-]
-Tokenizer = Annotated[
-    str | None,
-    Option(help="sacreBLEU's tokenizer, for BLEU, WER and SER: 13a, intl, zh, char, none, ..."),
-]
-RougeStem = Annotated[bool, Option(help="Stem English words.")]
-RougeReferences = Annotated[
-    Literal["mean", "best"], Option(help="How a segment's references are combined.")
-]
-RougeSentences = Annotated[
-    Literal["auto", "lines"],
-    Option(help="For rougeLsum: auto splits a text without line breaks after . ! and ?"),
-]
-BertscoreModel = Annotated[str | None, Option(help="Hub name or folder.  [default: by language]")]
-BertscoreLayer = Annotated[int | None, Option(help="[default: by model]")]
-BertscoreIdf = Annotated[
-    bool, Option("--bertscore-idf", help="Weight tokens by their rarity in the references.")
-]
-BertscorePrefixSpace = Annotated[
-    bool,
-    Option(
-        "--bertscore-prefix-space",
-        help="Give RoBERTa a space before the text, as bert-score did up to transformers 4.",
-    ),
-]
-RefColumns = Annotated[
-    list[str] | None, Option(help="A column of references, if --ref is a table. Repeatable.")
-]
-GroupBy = Annotated[
-    str | None, Option(help="Rows of --ref that agree in this column are one segment.")
-]
-RefLists = Annotated[
-    Literal["references", "sentences"] | None, Option(help="What a JSON list in --ref holds.")
-]
 
 
-def among(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a command's arguments that are fields of `jaxgen.metrics.Options`."""
-    from jaxgen.metrics import Options
+def _scoring(
+    *,
+    lowercase: Annotated[bool, Option("--lowercase", help="Ignore case.")] = False,
+    language: Annotated[
+        str | None, Option(help="Code of the outputs' language, such as de, zh or ja.")
+    ] = None,
+    tokenizer: Annotated[
+        str | None,
+        Option(help="sacreBLEU's tokenizer, for BLEU, WER and SER: 13a, intl, zh, char, none, ..."),
+    ] = None,
+    rouge_stem: Annotated[bool, Option(help="Stem English words.")] = True,
+    rouge_references: Annotated[
+        Literal["mean", "best"], Option(help="How a segment's references are combined.")
+    ] = "mean",
+    rouge_sentences: Annotated[
+        Literal["auto", "lines"],
+        Option(help="For rougeLsum: auto splits a text without line breaks after . ! and ?"),
+    ] = "auto",
+    bertscore_model: Annotated[
+        str | None, Option(help="Hub name or folder.  [default: by language]")
+    ] = None,
+    bertscore_layer: Annotated[int | None, Option(help="[default: by model]")] = None,
+    bertscore_idf: Annotated[
+        bool, Option("--bertscore-idf", help="Weight tokens by their rarity in the references.")
+    ] = False,
+    bertscore_prefix_space: Annotated[
+        bool,
+        Option(
+            "--bertscore-prefix-space",
+            help="Give RoBERTa a space before the text, as bert-score did up to transformers 4.",
+        ),
+    ] = False,
+    ref_columns: Annotated[
+        list[str],
+        Option(
+            "--ref-column",
+            default_factory=list,
+            show_default=False,
+            help="A column of references, if --ref is a table. Repeatable.",
+        ),
+    ],
+    group_by: Annotated[
+        str | None, Option(help="Rows of --ref that agree in this column are one segment.")
+    ] = None,
+    ref_lists: Annotated[
+        Literal["references", "sentences"] | None, Option(help="What a JSON list in --ref holds.")
+    ] = None,
+    encoding: Encoding = "utf-8-sig",
+) -> None:
+    """Only its signature is used. The names are those of the Python functions' arguments."""
 
-    return {field.name: arguments[field.name] for field in dataclasses.fields(Options)}
+
+def added(command: Any) -> Any:
+    """Shows typer these options in place of the command's `**scoring`, which then gets them."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = inspect.signature(_scoring).parameters.values()
+    command.__signature__ = inspect.Signature([*own, *shared])
+    return command

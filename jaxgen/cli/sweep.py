@@ -1,5 +1,3 @@
-import shutil
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,13 +17,11 @@ def sweep(
 ) -> None:
     """Train, decode and score every trial of a grid or a random search."""
     import jaxgen
-    from jaxgen.data.lines import open_output
     from jaxgen.studies.sweeps.plan import read_flags
+    from jaxgen.studies.table import show
 
     settings = read_flags(overrides or [])
     result = jaxgen.sweep(plan, out=out, executor=executor, settings=settings, dry_run=dry_run)
-    with open_output(None) as stdout:
-        width = shutil.get_terminal_size().columns if stdout.isatty() else sys.maxsize
-        print(result.text(width), file=stdout)
+    show(result.text)
     if result.errors and not dry_run:
         raise Exit(1)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxgen import metrics as all_metrics
 from jaxgen.console import log
 from jaxgen.errors import InputError
 from jaxgen.metrics.evaluation import DEFAULT_METRICS
 from jaxgen.metrics.files import Lists
+from jaxgen.metrics.registry import get_all
 from jaxgen.metrics.significance import Test, check_resampling
 from jaxgen.runs.constraining import check_line_counts
 from jaxgen.runs.generator import Generator
@@ -20,7 +20,8 @@ from jaxgen.studies.examples import Examples, Reference, Source
 from jaxgen.studies.folder import AblationFolder
 from jaxgen.studies.grid import Grid, expand, find_setting, read_grid
 from jaxgen.studies.report import write_report
-from jaxgen.studies.searches import Corpus, Request, decode_all
+from jaxgen.studies.reuse import decode_all
+from jaxgen.studies.searches import Corpus, Request
 from jaxgen.studies.table import printable
 
 MAX_OUTPUTS = 5_000_000
@@ -69,8 +70,7 @@ def ablate(
     check_resampling(test, resamples, seed)
     if (valid_source is None) != (valid_ref is None):
         raise InputError("Give --valid-source and --valid-ref together.")
-    names = [metrics] if isinstance(metrics, str) else metrics or DEFAULT_METRICS
-    chosen = {each.name: each for each in (all_metrics.get(name, **options) for name in names)}
+    chosen = get_all(metrics or DEFAULT_METRICS, **options)
 
     reading: Any = {"columns": ref_columns, "group_by": group_by, "lists": ref_lists}
     sets = [Examples.read(source, ref, "the test set", encoding=encoding, **reading)]
@@ -80,15 +80,16 @@ def ablate(
     _check_size(len(settings), sum(len(examples.sources) for examples in sets))
 
     generator = run if isinstance(run, Generator) else load(run)
-    requests = [Request(s.label, s.decoder(generator), s.seed(seed)) for s in settings]
+    requests = [Request(s.label, s.decoder(generator), s.seed(seed), s.is_plain) for s in settings]
     # All that can be refused is refused here, before the first search.
     encoded = [_encode(generator, examples, requests) for examples in sets]
     scorers = [
-        [metric.against(examples.references) for metric in list(chosen.values())[:count]]
+        [metric.against(examples.references) for metric in chosen[:count]]
         for examples, count in zip(sets, (len(chosen), 1), strict=False)
     ]
 
-    with AblationFolder(out).claimed() as folder:
+    folder = AblationFolder(out)
+    with folder.claimed():
         decodings = [
             Decodings(
                 examples,

@@ -14,7 +14,7 @@ from jaxgen.studies.examples import Examples
 from jaxgen.studies.folder import outputs_file
 from jaxgen.studies.grid import Setting
 from jaxgen.studies.searches import Decoded
-from jaxgen.studies.table import Column, ResultTable, Row
+from jaxgen.studies.table import Column, ResultTable, Row, metric_title
 
 
 class Decodings(NamedTuple):
@@ -84,14 +84,16 @@ def compare_settings(
     add([Column("note", "")], [{"note": note} for note in notes])
     if on_validation:
         key, meaning = f"validation_{first.name}", "On the validation set, which chose the best."
-        column = Column(key, f"valid {measures.title(first)}", f".{first.decimals}f", meaning)
+        column = Column(key, f"valid {metric_title(first.name)}", f".{first.decimals}f", meaning)
         add([column], [{key: score} for score in scores])
 
+    line_scores = {}
     for scorer in scorers:
-        estimates = measures.metric_rows(scorer, decoded, baseline=baseline, **resampling)
-        add(measures.metric_columns(scorer.metric), estimates)
+        metric, counts = scorer.metric, [scorer.statistics(each.text) for each in decoded]
+        estimates = measures.metric_rows(metric, counts, baseline=baseline, **resampling)
+        add(measures.metric_columns(metric), estimates)
+        line_scores[metric.name] = np.array(list(map(metric.segment_scores, counts)))
     add(measures.BEHAVIOUR, measures.behaviour_rows(decoded, examples, baseline, real))
-    line_scores = {each.metric.name: measures.line_scores(each, decoded) for each in scorers}
     quality = sign * line_scores[first.name]
     errors = search_errors.split_errors(decoders, decoded, examples.references, quality)
     shares = [{key: measures.mean(flags, real) for key, flags in each.items()} for each in errors]

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from jaxgen.console import log
-from jaxgen.data.lines import check_same_length, file_name, read_lines
+from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, load_lines
+from jaxgen.data.texts import clean_texts, items
 from jaxgen.errors import InputError
+from jaxgen.metrics.base import clean_references
 from jaxgen.metrics.files import read_references
 
 Source = str | Path | Sequence[str]
@@ -27,20 +29,19 @@ class Examples:
         cls, source: Source, ref: Reference, name: str, *, encoding: str, **table: Any
     ) -> "Examples":
         """`name` is for lines that come from no file. `table` goes to `read_references`."""
-        given: list[Any] = [ref] if isinstance(ref, str | Path) else list(ref)
+        given: list[Any] = [ref] if isinstance(ref, str | Path) else list(items(ref, "ref"))
         if isinstance(source, str | Path):
             if not given or not all(isinstance(path, str | Path) for path in given):
                 raise InputError("The sources are a file, so name the references' files too.")
-            if [str(path) for path in (source, *given)].count("-") > 1:
-                raise InputError("Only one file can be read from standard input. Name the others.")
+            check_one_stdin([source, *given])
             name, other = file_name(source), file_name(given[0])
-            sources = list(read_lines(source, encoding))
+            sources = load_lines(source, encoding)
             references = read_references(given, encoding=encoding, **table)
         elif isinstance(ref, str | Path):
             raise InputError("The sources are a list, so give the references as a list too.")
         else:
-            other, sources = "the list of references", list(source)
-            references = [[each] if isinstance(each, str) else list(each) for each in given]
+            other, sources = "the list of references", list(clean_texts(source, "source"))
+            references = clean_references(given)
         check_same_length((name, len(sources)), (other, len(references)))
         if not any(line.strip() for line in sources):
             raise InputError(f"{name} is empty. There is nothing to decode.")

@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from jaxgen.errors import InputError, unknown_name
 from jaxgen.runs.decoders import DECODERS, make_decoder, setting_names
 from jaxgen.runs.generator import Generator
 from jaxgen.settings import parse_overrides, read_yaml
+from jaxgen.studies.checksums import named_files
 
 MAX_SETTINGS = 1000
 _RANDOM = ("sample", "stochastic-beam", "mbr")
@@ -48,6 +48,10 @@ class Setting:
         _, *pairs = self.values.items()
         return " ".join([self.name, *(f"{key}={value}" for key, value in pairs)])
 
+    @property
+    def is_plain(self) -> bool:
+        return self.ready_made is None and not any(named_files(self.given))
+
     def decoder(self, generator: Generator) -> Decoder:
         settings = {key: value for key, value in self.given.items() if key != "seed"}
         try:
@@ -70,11 +74,10 @@ def read_grid(
     flags: dict[str, list[str | None]] = {}
     for override in (*(f"decoder={names}" for names in decoders), *overrides):
         ((key, text),) = parse_overrides([override]).items()
-        values = next(csv.reader([(text or "").replace("\n", " ")], skipinitialspace=True))
-        if text is not None and (not values or "" in values):
-            raise InputError(f"'{override}' has an empty value. Write it as key=1,2,3.")
-        flags.setdefault(key, []).extend(None if v == "null" else v for v in values or ["null"])
-    return (read_yaml(path) if path else {}) | flags
+        flags.setdefault(key, []).extend([None] if text is None else _split(key, text))
+    grid = (read_yaml(path) if path else {}) | flags
+    expand(grid)  # A mistake is refused here, before a model is loaded.
+    return grid
 
 
 def expand(grid: Grid) -> list[Setting]:
@@ -101,26 +104,36 @@ def find_setting(settings: Sequence[Setting], description: str) -> int:
     return found[0]
 
 
+def _split(key: str, text: str) -> list[str | None]:
+    try:
+        values = next(csv.reader([re.sub(r"[\r\n]", " ", text)], skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"-s {key}: {error}. Put the values in a --grid file.") from None
+    if not values or "" in values:
+        raise InputError(f"'{key}={text}' has an empty value. Write it as key=1,2,3.")
+    return [None if value == "null" else value for value in values]
+
+
 def _settings(grid: Grid) -> Iterator[Setting]:
     own = {key: each for key, each in grid.items() if key in DECODERS or isinstance(each, Decoder)}
     shared = {key: each for key, each in grid.items() if key not in own}
-    listed = _listed("decoder", shared.pop("decoder", None if own else "beam"))
-    blocks: dict[str, Any] = {str(name): None for name in listed if name is not None or not own}
-    blocks |= own
+    listed = _listed("decoder", shared.pop("decoder", None))
+    blocks: dict[str, Any] = {str(name): None for name in listed if name is not None} | own
+    blocks = blocks or {"beam": None}
     keys = {name: _keys(name) for name, each in blocks.items() if not isinstance(each, Decoder)}
     known = set().union(*keys.values())
     for key, values in shared.items():
         if key not in known:
             is_block = values is None or isinstance(values, Mapping)
             kind = "decoder" if is_block else f"{' or '.join(blocks)} setting"
-            raise unknown_name(kind, key, DECODERS if is_block else sorted(known))
+            raise unknown_name(kind, str(key), DECODERS if is_block else sorted(known))
     for name, block in blocks.items():
         if isinstance(block, Decoder):
             yield Setting(name, {}, block)
             continue
         for axes in _listed(name, block):
             if not isinstance(axes, Mapping | None):
-                raise InputError(f"In the grid, '{name}' must hold 'key: values', not '{axes}'.")
+                raise InputError(f"In the grid, '{name}' must hold 'key: values' lines.")
             axes = {key: shared[key] for key in shared if key in keys[name]} | dict(axes or {})
             for values in itertools.product(*(_listed(*axis) for axis in axes.items())):
                 pairs = zip(axes, values, strict=True)
@@ -134,8 +147,9 @@ def _keys(name: str) -> set[str]:
 
 
 def _listed(key: str, values: Any) -> list[Any]:
+    """Cut just past the limit, which is enough for the grid to be refused."""
     if isinstance(values, np.ndarray | np.generic):
-        values = values.tolist()
+        values = np.atleast_1d(values)[: MAX_SETTINGS + 1].tolist()
     listed = (
         list(values[: MAX_SETTINGS + 1]) if isinstance(values, list | tuple | range) else [values]
     )
@@ -151,4 +165,4 @@ def _plain(value: Any) -> int | float | str:
     if not _NUMBER.fullmatch(text.strip()):
         return text
     number = float(text)
-    return int(number) if number.is_integer() and math.fabs(number) < 1e15 else number
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number

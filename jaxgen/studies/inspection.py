@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from jaxgen import decoding
 from jaxgen.console import log
+from jaxgen.data.texts import clean_text
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.beam_studies import Fate, Trace
 from jaxgen.decoding.model import sized
@@ -46,6 +47,8 @@ def inspect(
         ref: A right output. The page shows where it fell off the beam.
     """
     beam = _as_beam(decoder or decoding.Beam())
+    text = clean_text(text, "the text")
+    ref = None if ref is None else clean_text(ref, "the reference")
     generator = run if isinstance(run, Generator) else load(run)
     source = _encode(generator.intake("the text"), text)
     if len(source) == 1:
@@ -93,8 +96,6 @@ def _as_beam(decoder: decoding.Decoder) -> decoding.Beam:
 
 
 def _encode(intake: Intake, text: str) -> list[int]:
-    if any("\ud800" <= character <= "\udfff" for character in text):
-        raise InputError(f"{intake.name.capitalize()} is not UTF-8. Set the terminal to UTF-8.")
     (ids,) = intake([text])
     intake.report()
     if len(ids) > MAX_TOKENS:

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
-from jaxgen.metrics import Metric, Scorer
+from jaxgen.metrics import Metric
+from jaxgen.metrics.base import Statistics
 from jaxgen.metrics.significance import compare
 from jaxgen.metrics.words import words
 from jaxgen.studies.examples import Examples
 from jaxgen.studies.grid import Setting
 from jaxgen.studies.searches import Decoded
-from jaxgen.studies.table import Column, Row
+from jaxgen.studies.table import Column, Row, metric_title
 
 SIGNIFICANT = 0.05
-_TITLES = {"chrf": "chrF", "bertscore": "BERTScore", "classroom-bleu": "classroom BLEU"}
 
 BEHAVIOUR = (
     Column("length_ratio", "length", ".3f", "Words in the outputs over words in the references."),
@@ -37,12 +37,6 @@ COST = (
 )
 
 
-def title(metric: Metric) -> str:
-    return _TITLES.get(metric.name) or (
-        f"ROUGE-{metric.name[5:]}" if metric.name.startswith("rouge") else metric.name.upper()
-    )
-
-
 def swept_keys(settings: Sequence[Setting]) -> list[str]:
     """The keys in which the settings differ."""
     values = [setting.values for setting in settings]
@@ -55,22 +49,17 @@ def metric_columns(metric: Metric) -> list[Column]:
     score = f"The corpus score, with its 95% bootstrap interval.{better}"
     test = "A paired test against the baseline, corrected for all the comparisons (Holm)."
     return [
-        Column(metric.name, title(metric), f".{metric.decimals}f", score),
+        Column(metric.name, metric_title(metric.name), f".{metric.decimals}f", score),
         Column(f"{metric.name}_p_holm", "p", ".3f", test, SIGNIFICANT),
     ]
 
 
-def metric_rows(scorer: Scorer, decoded: Sequence[Decoded], **test: Any) -> list[Row]:
-    counts = [scorer.statistics(each.text) for each in decoded]
-    name = scorer.metric.name
+def metric_rows(metric: Metric, counts: Sequence[Statistics], **test: Any) -> list[Row]:
+    name = metric.name
     return [
         {name if key == "score" else f"{name}_{key}": value for key, value in vars(each).items()}
-        for each in compare(scorer.metric, counts, **test)
+        for each in compare(metric, counts, **test)
     ]
-
-
-def line_scores(scorer: Scorer, decoded: Sequence[Decoded]) -> Float[np.ndarray, "settings lines"]:
-    return np.array([scorer.metric.segment_scores(scorer.statistics(d.text)) for d in decoded])
 
 
 def behaviour_rows(

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from jaxgen.data.lines import open_output
+from jaxgen.data.output import open_output
 from jaxgen.studies.table import printable
 
 

@@ -16,7 +16,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxgen.studies.table import ResultTable, printable
+from jaxgen.studies.table import Column, ResultTable, printable
 
 COLOURS = (
     "#2563eb", "#ea580c", "#059669", "#db2777", "#7c3aed",
@@ -117,8 +117,7 @@ def series_of(table: ResultTable, x: str, y: str, by: Sequence[str] = ()) -> lis
     groups = defaultdict(list)
     for index, row in enumerate(table.rows):
         if row.get(x) is not None and row.get(y) is not None:
-            low, high = row.get(f"{y}_low"), row.get(f"{y}_high")
-            interval = None if low is None or high is None else (low, high)
+            interval = Column(y, y).interval(row)
             pairs = [(key, row[key]) for key in by if row.get(key) is not None]
             name = " ".join(str(v) if k in ("decoder", "name") else f"{k}={v}" for k, v in pairs)
             groups[name].append(Point(row[x], row[y], interval, index, index == table.best))

@@ -12,7 +12,7 @@ from jaxgen.studies import measures
 from jaxgen.studies.comparison import Ablation
 from jaxgen.studies.page import write_page
 from jaxgen.studies.plots import COLOURS, Chart, series_of
-from jaxgen.studies.table import ResultTable, printable
+from jaxgen.studies.table import ResultTable, metric_title, printable
 
 MOST_LINES = 3000
 _MOST_CHARACTERS = 6_000_000
@@ -32,7 +32,7 @@ def write_report(ablation: Ablation, path: Path, title: str) -> None:
         ablation=ablation,
         fixed=fixed,
         labels=[setting.label for setting in ablation.settings],
-        metric_titles={metric.name: measures.title(metric) for metric in ablation.metrics},
+        metric_titles={metric.name: metric_title(metric.name) for metric in ablation.metrics},
         significant=measures.SIGNIFICANT,
         setting_charts=[
             _chart(table, key, key, metric, [other for other in swept if other != key])
@@ -51,7 +51,7 @@ def write_report(ablation: Ablation, path: Path, title: str) -> None:
 
 def _chart(table: ResultTable, x: str, label: str, metric: Metric, by: Sequence[str]) -> Chart:
     series = series_of(table, x, metric.name, by)
-    chart = Chart(label, measures.title(metric), series)
+    chart = Chart(label, metric_title(metric.name), series)
     if len(series) <= len(COLOURS):
         return chart
     sign = 1 if metric.higher_is_better else -1
@@ -79,7 +79,7 @@ def _differences(ablation: Ablation) -> dict[str, Any]:
     return {
         "labels": [printable(setting.label) for setting in ablation.settings],
         "metrics": [
-            {"title": measures.title(metric), "sign": 1 if metric.higher_is_better else -1}
+            {"title": metric_title(metric.name), "sign": 1 if metric.higher_is_better else -1}
             for metric in ablation.metrics
         ],
         "pair": [ablation.baseline, most_changed if other is None else other],

@@ -1,14 +1,14 @@
-"""Decoding a corpus under many settings, with no work done twice."""
+"""Decoding a corpus under many settings, which share searches and programs where they can."""
 
 import dataclasses
 import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 
@@ -16,7 +16,7 @@ from jaxgen import decoding
 from jaxgen.console import log, progress_bar
 from jaxgen.runs.generator import WINDOW, Generator, Ids
 from jaxgen.runs.outputs import Output, as_outputs
-from jaxgen.studies.fingerprint import fingerprint, installation
+from jaxgen.studies.fingerprint import fingerprint
 from jaxgen.studies.table import printable
 
 Wrapper = TypeVar("Wrapper", decoding.BeamAlphas, decoding.BeamTrace)
@@ -38,6 +38,12 @@ class Request(NamedTuple):
     label: str
     decoder: decoding.Decoder
     seed: int
+    is_plain: bool
+    """Whether the label says all: the decoder holds no file's contents and no caller's object."""
+
+    @property
+    def name(self) -> str:
+        return printable(self.label)
 
 
 @dataclass(frozen=True)
@@ -57,38 +63,22 @@ class Decoded:
     """How many settings that one search served."""
 
 
-class Store(Protocol):
-    def find(self, key: str) -> Decoded | None: ...
-
-    def save(self, key: str, decoded: Decoded) -> None: ...
-
-
-def decode_all(
-    generator: Generator, corpus: Corpus, requests: Sequence[Request], store: Store
-) -> list[Decoded]:
-    """Each request's outputs: from the store, or else decoded and saved there at once."""
-    model = generator.model, list(generator.target.pieces), generator.length_limit
-    common = fingerprint(installation(), model, corpus.texts, corpus.ids)
-    keys = [fingerprint(common, request.decoder, request.seed) for request in requests]
-    found = {key: earlier for key in keys if (earlier := store.find(key))}
-    missing = {
-        key: request for key, request in zip(keys, requests, strict=True) if key not in found
-    }
-    if found:
-        saved = sum(key in found for key in keys)
-        log.info("%d of %d settings were already decoded on %s.", saved, len(keys), corpus.name)
-
-    searches = list(_searches(missing))
+def run_searches(
+    generator: Generator,
+    corpus: Corpus,
+    requests: dict[str, Request],
+    keep: Callable[[dict[str, Decoded]], None],
+) -> None:
+    """Calls `keep` after each search, with the outputs of the requests that it served."""
+    searches = list(_searches(requests))
     _compile(generator, corpus, [request.decoder for request, _ in searches])
     with progress_bar(f"Decoding {corpus.name}", len(searches)) as advance:
         for request, served in searches:
-            for key, decoded in zip(served, _search(generator, corpus, request), strict=True):
-                store.save(key, decoded)
-                found[key] = decoded
+            decoded = search(generator, corpus, request)
+            keep(dict(zip(served, decoded, strict=True)))
             others = f", one search for {len(served)} alphas" if len(served) > 1 else ""
-            log.info("%s%s: %.1f s", printable(request.label), others, decoded.seconds)
+            log.info("%s%s: %.1f s", request.name, others, decoded[0].seconds)
             advance(1)
-    return [found[key] for key in keys]
 
 
 def around(wrapper: type[Wrapper], beam: decoding.Beam, **fields: Any) -> Wrapper:
@@ -100,7 +90,7 @@ def around(wrapper: type[Wrapper], beam: decoding.Beam, **fields: Any) -> Wrappe
 def _searches(requests: dict[str, Request]) -> Iterator[tuple[Request, list[str]]]:
     """Each search with the keys that it serves. Beams that differ only in alpha share one."""
     groups = defaultdict(list)
-    for key, (_, decoder, _) in requests.items():
+    for key, (_, decoder, *_) in requests.items():
         is_beam = type(decoder) is decoding.Beam
         groups[fingerprint(dataclasses.replace(decoder, alpha=0)) if is_beam else key].append(key)  # type: ignore[call-arg]
     for keys in groups.values():
@@ -133,8 +123,9 @@ def _compile(generator: Generator, corpus: Corpus, decoders: Sequence[decoding.D
             advance(1)
 
 
-def _search(generator: Generator, corpus: Corpus, request: Request) -> list[Decoded]:
-    _, decoder, seed = request
+def search(generator: Generator, corpus: Corpus, request: Request) -> list[Decoded]:
+    """The outputs for each setting that this one search serves."""
+    decoder, seed = request.decoder, request.seed
     is_shared = isinstance(decoder, decoding.BeamAlphas)
     lines: list[list[Output]] = []
     seconds = 0.0

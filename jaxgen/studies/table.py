@@ -3,14 +3,18 @@
 import csv
 import io
 import math
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rich.cells import cell_len
 
+from jaxgen.data.output import open_output
+
 Row = dict[str, Any]
 
+_TITLES = {"chrf": "chrF", "bertscore": "BERTScore", "classroom-bleu": "classroom BLEU"}
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -147,13 +151,23 @@ class ResultTable:
         return [pad + text if column.format else text + pad for pad, text in pairs]
 
 
+def metric_title(name: str) -> str:
+    return _TITLES.get(name) or (f"ROUGE-{name[5:]}" if name.startswith("rouge") else name.upper())
+
+
+def show(text: Callable[[float], str]) -> None:
+    """Prints a table's `text`, at the terminal's width if there is one."""
+    with open_output(None) as out:
+        print(text(shutil.get_terminal_size().columns if out.isatty() else math.inf), file=out)
+
+
 def printable(text: str) -> str:
     """The text with line breaks, terminal codes and the like spelt out."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _escape(text: str, escapes: dict[str, str]) -> str:
-    return "".join(escapes.get(character, character) for character in text)
+    return text.translate(str.maketrans(escapes))
 
 
 def _for_spreadsheets(value: Any) -> Any:

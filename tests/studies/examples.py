@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 
@@ -12,3 +13,13 @@ GRID = {"width": 3, "alpha": [1, -6, 8]}
 
 def data_of(page):
     return json.loads(re.search(r'id="data">(.*?)</script>', page.read_text("utf-8"))[1])
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return path
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))

@@ -1,6 +1,7 @@
-import csv
 import dataclasses
+import errno
 import math
+import os
 import shutil
 import statistics
 
@@ -16,7 +17,16 @@ from jaxgen.metrics.evaluation import evaluate
 from jaxgen.runs.decoders import make_decoder
 from jaxgen.runs.generator import Generator
 from jaxgen.studies.folder import AblationFolder, outputs_file
-from tests.studies.examples import GRID, HOSTILE, REFERENCES, SOURCES, data_of
+from tests.studies.examples import (
+    GRID,
+    HOSTILE,
+    REFERENCES,
+    SOURCES,
+    data_of,
+    read_csv,
+    write_lines,
+)
+from tests.training.runs import contents
 
 
 @pytest.fixture
@@ -45,20 +55,10 @@ def ablate(generator, out, monkeypatch):
     return lambda **changes: jaxgen.ablate(**usual | changes)
 
 
-def read_csv(out):
-    with (out / "results.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def write_lines(path, lines):
-    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
-    return path
-
-
 def test_each_row_equals_a_separate_search_measured_by_hand(ablated, generator):
     ablation, out = ablated
     assert len(set(map(tuple, ablation.outputs.values()))) == 3
-    for row, alpha in zip(read_csv(out), GRID["alpha"], strict=True):
+    for row, alpha in zip(read_csv(out / "results.csv"), GRID["alpha"], strict=True):
         found = [each[0] for each in generator.stream(SOURCES, decoding.Beam(width=3, alpha=alpha))]
         texts = [output.text for output in found]
         assert (out / row["outputs"]).read_text("utf-8").splitlines() == texts
@@ -103,7 +103,7 @@ def test_an_extended_grid_decodes_only_what_is_new(ablate, searches, out):
     ablate(grid={"alpha": ["1.0", 0.1, 0.2, 0.3], "width": "3", "rule": "default"}, seed=3)
     assert [each.alphas.tolist() for each in searches] == [pytest.approx([0.1, 0.2, 0.3])]
     files = {f"outputs/{path.name}" for path in (out / "outputs").iterdir()}
-    assert files == {row["outputs"] for row in read_csv(out)}
+    assert files == {row["outputs"] for row in read_csv(out / "results.csv")}
 
 
 def test_an_interrupted_grid_keeps_what_was_finished(ablate, searches, monkeypatch):
@@ -133,10 +133,30 @@ def test_another_model_or_test_set_or_a_damaged_file_is_decoded_afresh(
     assert ablate(run=other).outputs != before
     reverse = ablate(source=SOURCES[::-1]).outputs
     assert reverse == {label: texts[::-1] for label, texts in before.items()}
-    for path in (out / ".searches").glob("*.json"):
-        path.write_bytes(path.read_bytes()[:50])
-    assert ablate().outputs == before
-    assert len(searches) == 3
+    for count, damage in enumerate([lambda x: x[:50], lambda x: x[:99] + bytes(4) + x[103:]], 3):
+        for path in *(out / ".searches").rglob("*.json.gz"), *(out / "outputs").iterdir():
+            path.write_bytes(damage(path.read_bytes()))
+        (out / ".searches" / "outputs.txt").write_bytes(b"\xff .. outputs/..")
+        assert ablate().outputs == before
+        assert len(searches) == count
+
+
+def test_a_moved_run_keeps_its_searches(ablate, searches, tiny_run, tmp_path):
+    ablate(run=shutil.copytree(tiny_run, tmp_path / "moved"))
+    assert searches == []
+    with pytest.raises(InputError, match="is not a run"):
+        ablate(run=tmp_path / "gone")
+
+
+def test_a_full_disk_leaves_the_earlier_results(ablate, out, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = contents(out / "outputs"), (out / "results.csv").read_bytes()
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="the disk is full"):
+        patch.setattr(os, "fsync", full)
+        ablate(grid=GRID | {"alpha": 8})
+    assert (contents(out / "outputs"), (out / "results.csv").read_bytes()) == before
 
 
 def test_the_best_is_chosen_on_validation_data(ablate, ablated):
@@ -163,7 +183,7 @@ def test_the_page_is_self_contained_and_holds_text_as_text(ablated):
 
 def test_a_formula_as_a_name_stays_text(ablate, out):
     ablate(grid={"=1+1/../<b>": decoding.Beam(width=3), "beam": {"width": 3}})
-    mine, same = read_csv(out)
+    mine, same = read_csv(out / "results.csv")
     assert mine["decoder"] == "'=1+1/../<b>"
     assert (out / mine["outputs"]).parent == out / "outputs"
     assert float(same["bleu_p_holm"]) == 1

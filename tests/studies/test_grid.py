@@ -1,5 +1,13 @@
+import contextlib
+import csv
+import io
+import itertools
+import json
+
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from jaxgen import InputError, decoding
 from jaxgen.studies.grid import expand, find_setting, read_grid
@@ -37,7 +45,7 @@ def test_values_may_be_quoted_repeated_null_or_any_sequence():
     assert labels(grid) == ["beam prefix=yes, no", "beam prefix=007", "beam"]
     assert labels({"alpha": [1, "1.0", 1.0]}) == ["beam alpha=1"]
     assert len(expand({"alpha": np.linspace(0, 1, 3), "width": range(1, 3)})) == 6
-    assert labels({}) == ["beam"]
+    assert labels({}) == labels({"decoder": None}) == ["beam"]
     assert labels({"mine": decoding.Beam(width=2), "greedy": {}}) == ["mine", "greedy"]
 
 
@@ -63,6 +71,43 @@ def test_a_bad_grid_is_refused(grid, message):
 def test_an_empty_value_is_refused(flag):
     with pytest.raises(InputError, match="empty value"):
         read_grid(None, [], [flag])
+
+
+AXES = st.dictionaries(
+    st.sampled_from(["width", "alpha", "min_length", "patience"]),
+    st.lists(st.integers(0, 20), min_size=1, max_size=4),
+)
+NAMES = st.sampled_from(["decoder", "beam", "greedy", "sample", "width", "seed", "alpha", "1", ""])
+TREES = st.recursive(
+    NAMES | st.none() | st.floats() | st.integers() | st.booleans(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(AXES)
+def test_flags_a_file_and_a_dictionary_give_each_combination_once(tmp_path_factory, axes):
+    combinations = dict.fromkeys(itertools.product(*axes.values()))
+    expected = [" ".join(["beam", *map("{}={}".format, axes, each)]) for each in combinations]
+    (path := tmp_path_factory.getbasetemp() / "grid.yaml").write_text(json.dumps(axes))
+    flags = [f"{key}={','.join(map(str, values))}" for key, values in axes.items()]
+    assert labels(axes) == labels(read_grid(path)) == labels(read_grid(None, [], flags)) == expected
+
+
+@given(st.lists(st.text(st.sampled_from('a ,"=ü\\;'), min_size=1), min_size=1, max_size=4))
+def test_any_quoted_texts_come_through_a_flag(texts):
+    csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL, lineterminator="").writerow(texts)
+    assert read_grid(None, [], [f"prefix={line.getvalue()}"]) == {"prefix": texts}
+
+
+@given(st.dictionaries(NAMES, TREES, max_size=3), NAMES, st.text(st.sampled_from('1,"\r\n\0 .e-')))
+@example({}, "width", "1\r2")
+@example({}, "width", "1" * 200_000)
+def test_any_grid_and_any_flag_are_read_or_refused(grid, key, text):
+    with contextlib.suppress(InputError):
+        assert all(label.split()[0] in ("beam", "greedy", "sample") for label in labels(grid))
+    with contextlib.suppress(InputError):
+        assert labels(read_grid(None, [], [f"{key}={text}"]))
 
 
 def test_a_baseline_must_fit_one_setting():

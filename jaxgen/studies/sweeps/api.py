@@ -7,16 +7,19 @@ from typing import Any, Literal
 
 from jaxgen.console import log, progress_bar
 from jaxgen.errors import unknown_name
+from jaxgen.studies.checksums import checksum, digest, named_files
 from jaxgen.studies.sweeps import scoring
-from jaxgen.studies.sweeps.executors import EXECUTORS, Local, Slurm, slurm_parameters
 from jaxgen.studies.sweeps.folder import SweepFolder
+from jaxgen.studies.sweeps.local import Local
 from jaxgen.studies.sweeps.plan import Plan
-from jaxgen.studies.sweeps.report import write_report
 from jaxgen.studies.sweeps.results import Sweep, collect
-from jaxgen.studies.sweeps.trials import Trial, digest, expand, file_checksum, packs
+from jaxgen.studies.sweeps.slurm import Slurm, slurm_parameters
+from jaxgen.studies.sweeps.trials import Trial, expand, file_checksum, packs
 from jaxgen.studies.sweeps.worker import Work
 from jaxgen.studies.table import printable
 from jaxgen.training.tensorboard import writer_class
+
+EXECUTORS: dict[str, type[Local | Slurm]] = {"local": Local, "slurm": Slurm}
 
 
 def sweep(
@@ -37,14 +40,16 @@ def sweep(
     if executor not in EXECUTORS:
         raise unknown_name("executor", executor, EXECUTORS)
     read = Plan.read(plan, settings or {})
-    trials = expand(read)
     folder = SweepFolder(out, _scoring_digest(read))
-    folder.refuse_foreign_files()
+    folder.check()
+    trials = expand(read, folder.presets())
     if dry_run or not all(map(folder.scores, trials)):
         _check(read, trials)
     if dry_run:
         log.info("The sweep has %s.", _count(packs(trials, read.own.pack)))
         return collect(read, folder, trials)
+
+    from jaxgen.studies.sweeps.report import write_report  # Only now is matplotlib needed.
 
     runner = EXECUTORS[executor](read, folder)
     with folder.claimed():
@@ -61,15 +66,19 @@ def sweep(
 def _scoring_digest(plan: Plan) -> str:
     names = [metric.name for metric in plan.metrics()]
     files = list(map(file_checksum, plan.test_files()))
-    return digest([plan.decoding, names, plan.metric_options, plan.own.scoring.test, files])
+    files += map(checksum, filter(Path.exists, map(plan.path, named_files(plan.decoding))))
+    own = plan.own.scoring
+    # Left out where they are not set, as in format 1.
+    lengths = [own.max_tokens, own.truncate] if own.max_tokens or own.truncate else []
+    return digest([plan.decoding, names, plan.metric_options, own.test, files, *lengths])
 
 
 def _check(plan: Plan, trials: Sequence[Trial]) -> None:
     slurm_parameters(plan.slurm)
     if plan.own.tensorboard:
         writer_class()
-    for data in dict.fromkeys(trial.config.data for trial in trials):
-        scoring.check(plan, data)
+    for config in {(t.config.data, t.config.lengths): t.config for t in trials}.values():
+        scoring.check(plan, config)
 
 
 def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local | Slurm) -> None:
@@ -77,7 +86,7 @@ def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local
     # Packs are made of all the trials, so that those which resume keep their company.
     for pack in packs(trials, plan.own.pack, runner.workers):
         if waiting := [trial for trial in pack if not folder.scores(trial)]:
-            works.append(Work(plan, folder, waiting))
+            works.append(Work(plan, folder.only(waiting), waiting))
             for trial in waiting:
                 folder.forgive(trial)
     left = sum(len(work.trials) for work in works)

@@ -1,6 +1,7 @@
 """A sweep's file, read and checked."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +13,18 @@ from pydantic import Field
 from jaxgen import metrics
 from jaxgen.errors import InputError
 from jaxgen.metrics.evaluation import DEFAULT_METRICS
+from jaxgen.metrics.registry import get_all
 from jaxgen.settings import Settings, flatten, parse_overrides, read_yaml
 
 MAX_TRIALS = 10_000
 
 
 def listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, list | tuple | range) else [values]
+    if not isinstance(values, list | tuple | range):
+        return [values]
+    if values[MAX_TRIALS:]:
+        raise InputError(f"A list in the sweep is over the limit of {MAX_TRIALS:,} values. Cut it.")
+    return list(values)
 
 
 _OneOrMore = pydantic.BeforeValidator(listed), Field(min_length=1)
@@ -31,6 +37,8 @@ class Scoring(Settings):
     test: bool = False  # Whether to score on the data set's own test split.
     test_source: Path | None = None
     test_ref: Annotated[tuple[Path, ...], _OneOrMore[0]] = ()
+    max_tokens: Annotated[int, Field(ge=2, le=32768)] | None = None
+    truncate: bool = False
 
     @pydantic.model_validator(mode="after")
     def _check_files(self) -> Self:
@@ -74,14 +82,14 @@ class Plan:
         home = Path.cwd() if isinstance(sweep, Mapping) else Path(sweep).absolute().parent
         values = flatten(sweep if isinstance(sweep, Mapping) else read_yaml(sweep))
         values |= flatten(changes)
-        sections = {}
+        sections, own_keys = {}, set(SweepSettings.dotted_keys())
         for name in ("settings", "grid", "random", "decoding", "scoring", "slurm"):
             if values.pop(name, None) is not None:
                 raise InputError(f"In the sweep, '{name}' must hold 'key: value' lines.")
             sections[name] = {
                 key.removeprefix(f"{name}."): values.pop(key)
                 for key in list(values)
-                if key.startswith(f"{name}.") and key not in SweepSettings.dotted_keys()
+                if key.startswith(f"{name}.") and key not in own_keys
             }
         if sections["random"] and "random.trials" not in values:
             raise InputError("Set random.trials: how many settings to draw.")
@@ -90,8 +98,7 @@ class Plan:
         return cls(home, own, **sections, metric_options=options)
 
     def metrics(self) -> list[metrics.Metric]:
-        found = (metrics.get(name, **self.metric_options) for name in self.own.scoring.metrics)
-        return list({metric.name: metric for metric in found}.values())
+        return get_all(self.own.scoring.metrics, **self.metric_options)
 
     def test_files(self) -> list[Path]:
         """The sources and then the references, if the test set is the user's own."""
@@ -99,7 +106,8 @@ class Plan:
         return [self.path(name) for name in (scoring.test_source, *scoring.test_ref) if name]
 
     def path(self, name: str | Path) -> Path:
-        return (self.home / Path(name).expanduser()).resolve()
+        # Path.expanduser raises for a name such as ~draft.
+        return (self.home / os.path.expanduser(name)).resolve()  # noqa: PTH111
 
 
 def read_flags(flags: Iterable[str]) -> dict[str, Any]:

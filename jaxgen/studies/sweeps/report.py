@@ -4,21 +4,19 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from jaxgen.data.lines import open_output
-from jaxgen.studies.measures import title
 from jaxgen.studies.page import write_page
 from jaxgen.studies.plots import COLOURS, Chart, Point, Series
+from jaxgen.studies.results_folder import write_text
 from jaxgen.studies.sweeps.folder import SweepFolder
 from jaxgen.studies.sweeps.results import History, Sweep
-from jaxgen.studies.table import Row
+from jaxgen.studies.table import Row, metric_title
 
 _MOST_POINTS = 300  # in one learning curve
 
 
 def write_report(sweep: Sweep, folder: SweepFolder, heading: str) -> None:
-    for name, table in ("results.csv", sweep.trials), ("summary.csv", sweep.summary):
-        with open_output(folder.path / name) as out:
-            out.write(table.csv())
+    write_text(folder.path / "results.csv", sweep.trials.csv())
+    write_text(folder.path / "summary.csv", sweep.summary.csv())
     write_page(
         "sweep.html",
         folder.report,
@@ -73,7 +71,7 @@ def _against_settings(sweep: Sweep) -> Iterator[Chart]:
                 by_value[x].append(Point(x, mean, interval, index, index == sweep.summary.best))
         if len(by_value) > 1:
             best = [choose(points, key=lambda point: point.y) for points in by_value.values()]
-            yield Chart(key, f"valid {title(metric)}", [Series("", best)])
+            yield Chart(key, f"valid {metric_title(metric.name)}", [Series("", best)])
 
 
 def _name(row: Row, keys: Sequence[str]) -> str:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxgen.metrics import Metric
-from jaxgen.studies.measures import title
 from jaxgen.studies.sweeps.folder import SweepFolder
 from jaxgen.studies.sweeps.plan import Plan
 from jaxgen.studies.sweeps.trials import Trial
-from jaxgen.studies.table import Column, ResultTable, Row, printable
+from jaxgen.studies.table import Column, ResultTable, Row, metric_title, printable
 
 History = list[dict[str, Any]]
 
@@ -48,9 +47,9 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
     metrics = plan.metrics()
     splits = ["valid", "test"] if plan.own.scoring.test or plan.test_files() else ["valid"]
     figures = [
-        Column(f"{split}_{metric.name}", f"{split} {title(metric)}", f".{metric.decimals}f")
+        Column(f"{split}_{each.name}", f"{split} {metric_title(each.name)}", f".{each.decimals}f")
         for split in splits
-        for metric in metrics
+        for each in metrics
     ]
     histories = [_history(folder, trial) for trial in trials]
     rows = [_row(folder, *pair, figures) for pair in zip(trials, histories, strict=True)]

@@ -1,27 +1,57 @@
 """Decoding and scoring a trained trial."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from jaxgen.data.corpus import CorpusSettings, read_examples
 from jaxgen.data.datasets.named import Example
-from jaxgen.data.lines import one_line, open_output
+from jaxgen.data.lines import one_line
+from jaxgen.data.output import open_output
 from jaxgen.data.spool import spool
 from jaxgen.errors import InputError
+from jaxgen.runs.config import RunConfig
+from jaxgen.runs.intake import MAX_TOKENS
 from jaxgen.studies.examples import Examples
 from jaxgen.studies.sweeps.folder import Scores
 from jaxgen.studies.sweeps.plan import Plan
 
 # These can be checked only against a trained run's vocabulary.
 _NEED_A_RUN = ("prefix", "banned_tokens", "fusion", "fusion_weight")
+_KEYS_FOR_FLAGS = {
+    "Choose a column with --ref-column": "Save one column as a text file",
+    "--encoding": "settings.data.encoding",
+    "--max-tokens": "scoring.max_tokens",
+    "--truncate": "scoring.truncate",
+}
 
 
-def check(plan: Plan, data: CorpusSettings) -> None:
+@contextlib.contextmanager
+def _naming_keys() -> Iterator[None]:
+    """Remedies name other commands' flags, for which a sweep has keys."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for flag, key in _KEYS_FOR_FLAGS.items():
+            message = message.replace(flag, key)
+        raise InputError(message) from None
+
+
+@_naming_keys()
+def check(plan: Plan, config: RunConfig) -> None:
     """Refuses before any training what would otherwise fail after it."""
     _decoder(plan, None, without=_NEED_A_RUN)
-    _test_set(plan, data)
+    test, own = _test_set(plan, config.data), plan.own.scoring
+    if test and not (own.truncate or config.lengths.truncate_source):
+        most = own.max_tokens or MAX_TOKENS
+        for line, text in enumerate(test.sources, 1):
+            if len(text.split()) >= most:  # There is no vocabulary yet, but a word takes a token.
+                raise InputError(
+                    f"{test.name}, line {line}: over the limit of {most} tokens. "
+                    "Raise it with scoring.max_tokens, or cut long sources with scoring.truncate."
+                )
 
 
 def read_sets(plan: Plan, data: CorpusSettings) -> dict[str, Examples]:
@@ -31,11 +61,14 @@ def read_sets(plan: Plan, data: CorpusSettings) -> dict[str, Examples]:
     return sets | ({"test": test} if (test := _test_set(plan, data)) else {})
 
 
+@_naming_keys()
 def score(plan: Plan, run: Path, sets: dict[str, Examples]) -> tuple[Scores, dict[str, str]]:
     """The scores and their signatures. The outputs go to `valid.txt` and `test.txt` in the run."""
     from jaxgen.runs.loading import load
 
-    generator = load(run)
+    generator = load(
+        run, max_tokens=plan.own.scoring.max_tokens, truncate=plan.own.scoring.truncate
+    )
     decoder = _decoder(plan, generator)
     scores, signatures = {}, {}
     for split, examples in sets.items():

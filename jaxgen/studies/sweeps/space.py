@@ -11,6 +11,8 @@ from jaxgen.studies.sweeps.plan import MAX_TRIALS, Plan, listed
 
 Point = dict[str, Any]
 
+_MAX_KEYS = 100  # more than a run has
+
 # From the two ends, and a number from 0 to 1.
 _DISTRIBUTIONS: dict[str, Callable[[float, float, float], float]] = {
     "uniform": lambda low, high, share: low + share * (high - low),
@@ -21,6 +23,8 @@ _DISTRIBUTIONS: dict[str, Callable[[float, float, float], float]] = {
 
 def points(plan: Plan) -> list[Point]:
     """Seeds vary fastest, and then the draws."""
+    if len(plan.grid) + len(plan.random) > _MAX_KEYS:
+        raise InputError(f"The sweep varies over {_MAX_KEYS} keys. Give each key a list of values.")
     grid = {key: _values(f"grid.{key}", values) for key, values in plan.grid.items()}
     draws = _draws(plan.random, plan.own.random.trials, plan.own.random.seed)
     seeds = [{"seed": seed} for seed in plan.own.seeds] if plan.own.seeds else [{}]
@@ -62,9 +66,9 @@ def _sampler(name: str, values: Any) -> tuple[str, Callable[[float], Any]]:
         return name, lambda share: choices[int(share * len(choices))]
     try:
         low, high = map(int if kind == "integer" else float, listed(values))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         low = high = math.nan
-    if not (0 if kind == "log_uniform" else -math.inf) < low <= high < math.inf:
+    if not (0 if kind == "log_uniform" else -1e100) < low <= high < 1e100:
         ends = {"log_uniform": "numbers above 0", "integer": "whole numbers"}.get(kind, "numbers")
         raise InputError(f"random.{name} must be [low, high]: two {ends}, in order.")
 

@@ -1,8 +1,6 @@
 """A sweep's trials, what tells them apart, and which of them can train as one."""
 
 import functools
-import hashlib
-import json
 import math
 import re
 from collections import defaultdict
@@ -12,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from jaxgen import metrics
+from jaxgen.console import log
 from jaxgen.errors import InputError
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.settings import flatten
+from jaxgen.studies.checksums import checksum, digest
 from jaxgen.studies.sweeps.plan import Plan
 from jaxgen.studies.sweeps.space import Point, points
-from jaxgen.training.configure import PRESETS, configure
+from jaxgen.training.configure import DATA_FILES, PATHS, configure
 
-_DATA_FILES = tuple(
-    f"data.{split}{name}" for split in ("", "valid_") for name in ("source", "target", "pairs")
-)
-_PATHS = (*_DATA_FILES, "init.run", "init.source_vectors", "init.target_vectors")
+_FIRST_WEIGHTS = [key for key in PATHS if key not in DATA_FILES]
+
+Presets = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,9 @@ class Trial:
     """What the sweep varies."""
     config: RunConfig
     digest: str
-    """Of the settings and the data's contents. It finds the trial again, however it is reached."""
+    """Of the settings and the files' contents. It finds the trial again, however it is reached."""
+    format_1_digest: str
+    """The same, but with the paths of the first weights in place of their contents."""
 
     @property
     def label(self) -> str:
@@ -46,19 +46,24 @@ class Trial:
         return f"{readable or 'trial'}-{self.digest}"
 
 
-def expand(plan: Plan) -> list[Trial]:
+def expand(plan: Plan, presets: Presets) -> list[Trial]:
     """The distinct trials, each checked as far as it can be without reading its corpus."""
-    common = _located(_base(plan), Path.cwd().joinpath) | _located(plan.settings, plan.path)
-    checksum = functools.cache(file_checksum)
+    common = _located(_base(plan, presets), Path.cwd().joinpath)
+    common |= _located(plan.settings, plan.path)
+    contents = functools.cache(file_checksum)
     trials: dict[str, Trial] = {}
     for point in points(plan):
         config = RunConfig.parse(common | _located(point, plan.path))
-        given = _given(config)
+        given = config.given()
         _check(config)
-        values = {key: point[key] if key in _PATHS else given[key] for key in point}
+        values = {key: point[key] if key in PATHS else given.get(key) for key in point}
         given.pop("training.checkpoint_seconds", None)
-        files = {key: checksum(given[key]) for key in _DATA_FILES if given.get(key)}
-        trial = Trial(values, config, digest(given | files | {"seed": config.seed}))
+        given["seed"] = config.seed
+        data, first_weights = (
+            {key: contents(given[key], key == "init.run") for key in keys if given.get(key)}
+            for keys in (DATA_FILES, _FIRST_WEIGHTS)
+        )
+        trial = Trial(values, config, digest(given | data | first_weights), digest(given | data))
         trials.setdefault(trial.digest, trial)
     return list(trials.values())
 
@@ -69,7 +74,7 @@ def packs(trials: Sequence[Trial], most: int, workers: int = 1) -> list[list[Tri
 
     alike = defaultdict(list)
     for trial in trials:
-        fixed = {k: v for k, v in _given(trial.config).items() if k not in FREE_IN_A_PACK}
+        fixed = {k: v for k, v in trial.config.given().items() if k not in FREE_IN_A_PACK}
         alike[digest(fixed)].append(trial)
     found = []
     for group in alike.values():
@@ -78,33 +83,32 @@ def packs(trials: Sequence[Trial], most: int, workers: int = 1) -> list[list[Tri
     return found
 
 
-def digest(facts: Any) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:10]
+def file_checksum(path: str | Path, is_run: bool = False) -> str:
+    if not (RunFolder(path).exists() if is_run else Path(path).is_file()):
+        raise InputError(
+            f"{path} is not a {'run' if is_run else 'file'}. If it was moved, give its new place. "
+            "Paths in a sweep start from its own folder."
+        )
+    return checksum(Path(path))
 
 
-def file_checksum(path: str | Path) -> str:
-    if not Path(path).is_file():
-        raise InputError(f"{path} is not a file. Paths in a sweep start from its own folder.")
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _base(plan: Plan) -> dict[str, Any]:
+def _base(plan: Plan, presets: Presets) -> dict[str, Any]:
     base = plan.own.base
     if base is None:
         return {}
-    is_file = base not in PRESETS and (Path(base).suffix or plan.path(base).is_file())
-    return _given(configure(plan.path(base) if is_file else base))
-
-
-def _given(config: RunConfig) -> dict[str, Any]:
-    """Settings that were left out differ from those set to their default: they suit the corpus."""
-    return flatten(config.model_dump(mode="json", exclude_unset=True))
+    if base in presets:
+        then, now = RunConfig.parse(presets[base]).given(), configure(base).given()
+        if changed := [key for key in then | now if then.get(key) != now.get(key)]:
+            kept = ", ".join(f"{key}={then.get(key)}" for key in changed)
+            log.info("The preset %s has changed since this sweep began. It keeps %s.", base, kept)
+        return then
+    is_file = Path(base).suffix or plan.path(base).is_file()
+    return configure(plan.path(base) if is_file else base).given()
 
 
 def _located(values: Mapping[str, Any], locate: Callable[[str], Path]) -> dict[str, Any]:
     """Workers may start in another folder."""
-    paths = {key: values[key] for key in _PATHS if isinstance(values.get(key), str | Path)}
+    paths = {key: values[key] for key in PATHS if isinstance(values.get(key), str | Path)}
     return {**values, **{key: str(locate(path)) for key, path in paths.items()}}
 
 
@@ -115,5 +119,3 @@ def _check(config: RunConfig) -> None:
             "or set data.source and data.target under 'settings'."
         )
     metrics.get(config.validation.metric, language=config.validation.language)
-    if config.init.run is not None and not RunFolder(config.init.run).exists():
-        raise InputError(f"init.run={config.init.run} is not a run.")

@@ -1,23 +1,25 @@
 """What one job does: train a pack of trials, then decode and score each."""
 
 import logging
-import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import submitit
 from submitit.core.utils import UncompletedJobError
 
 from jaxgen.console import log
 from jaxgen.errors import InputError
+from jaxgen.runs.config import RunConfig
 from jaxgen.studies.sweeps import scoring
 from jaxgen.studies.sweeps.folder import SweepFolder
 from jaxgen.studies.sweeps.plan import Plan
 from jaxgen.studies.sweeps.trials import Trial
 
-Environment = dict[str, str | None]
-"""None removes a variable."""
+Ended = tuple["Work", Path]
+"""A job's work, and its log."""
 
 
 @dataclass
@@ -28,12 +30,8 @@ class Work(submitit.helpers.Checkpointable):
     folder: SweepFolder
     trials: Sequence[Trial]
 
-    def __call__(self, environment: Environment | None = None) -> None:
-        """The entry point of a process of its own. `environment` picks its device."""
-        for name, value in (environment or {}).items():
-            os.environ.pop(name, None)
-            if value is not None:
-                os.environ[name] = value
+    def __call__(self) -> None:
+        """The entry point of a process of its own."""
         log.setLevel(logging.INFO)
         log.handlers, log.propagate = [logging.StreamHandler()], False
         self.run()
@@ -51,7 +49,7 @@ class Work(submitit.helpers.Checkpointable):
 
         with self._blaming(trials):
             errors = train_together(
-                [trial.config for trial in trials],
+                list(map(self._config, trials)),
                 [self.folder.run(trial).path for trial in trials],
                 cache=self.folder.cache,
                 progress=False,
@@ -68,6 +66,17 @@ class Work(submitit.helpers.Checkpointable):
         # One trial may be at fault, or the pack may be too large for the device.
         log.warning("The pack of %d failed. Trying it in two halves.", len(trials))
         return self._train(trials[::2]) + self._train(trials[1::2])
+
+    def _config(self, trial: Trial) -> RunConfig:
+        """A trial that has begun keeps the paths that its first weights had, before any move."""
+        from jaxgen.runs.checkpoints import Checkpoints
+
+        run = self.folder.run(trial)
+        if run.exists() and (init := run.config().init) != trial.config.init:
+            if Checkpoints(run, "latest").steps():
+                return trial.config.model_copy(update={"init": init})
+            shutil.rmtree(run.path)  # It has saved nothing, and needs those weights again.
+        return trial.config
 
     def _score(self, trials: Sequence[Trial]) -> None:
         sets = None

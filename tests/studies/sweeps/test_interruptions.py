@@ -1,6 +1,5 @@
 """The smoke sweep with real processes: killed, and requeued by a real Slurm."""
 
-import csv
 import os
 import re
 import shutil
@@ -11,9 +10,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
 import pytest
 
+from tests.studies.examples import read_csv
 from tests.studies.sweeps.slurm import slurm_cluster
 from tests.training.runs import assert_same_run
 
@@ -44,7 +43,7 @@ def wait_for(condition):
 
 
 def results(out):
-    return list(csv.DictReader((out / "results.csv").read_text().splitlines()))
+    return read_csv(out / "results.csv")
 
 
 def log_of(out):
@@ -83,8 +82,7 @@ def test_killing_a_worker_and_then_the_launcher_loses_nothing(unbroken, tmp_path
     out = tmp_path / "killed"
     with launcher(out) as process:
         wait_for(lambda: has_checkpoint(out, seed=1))
-        [controller] = children(process.pid)
-        os.kill(*children(controller), signal.SIGKILL)
+        os.kill(*children(process.pid), signal.SIGKILL)
         wait_for(lambda: has_checkpoint(out, seed=2))
         process.kill()
     assert log_of(out).count("seed=1: failed") == 2
@@ -97,13 +95,22 @@ def test_killing_a_worker_and_then_the_launcher_loses_nothing(unbroken, tmp_path
     assert_same_sweep(out, unbroken)
 
 
-def test_a_terminated_launcher_stops_its_worker(tmp_path):
+@pytest.mark.parametrize(("stop", "sigint"), [("SIGINT", "default"), ("SIGTERM", "ignore")])
+def test_a_second_launcher_is_refused_and_the_first_stops_with_its_worker(
+    stop, sigint, cli, tmp_path
+):
+    """A command that a script starts in the background ignores SIGINT."""
     out = tmp_path / "stopped"
-    with launcher(out) as process:
-        [lock] = wait_for(lambda: sorted(out.glob(".sweep/??????????.lock"))[:1])
-    assert process.wait() == 128 + signal.SIGTERM
-    with filelock.FileLock(lock, timeout=60):
-        assert not any(out.glob("trials/*/scores.json"))
+    with launcher(out, prefix=["env", f"--{sigint}-signal=INT"]) as process:
+        wait_for(lambda: any(out.glob(".sweep/??????????.lock")))
+        [worker] = children(process.pid)
+        os.kill(worker, signal.SIGSTOP)
+        (refusal,) = cli("sweep", SMOKE, "--out", out).stderr.splitlines()
+        process.send_signal(signal.Signals[stop])
+        assert process.wait() == 128 + signal.Signals[stop]
+    assert "Another sweep is running" in refusal
+    assert not Path(f"/proc/{worker}").exists()
+    assert "Traceback" not in log_of(out)
 
 
 @pytest.mark.skipif(

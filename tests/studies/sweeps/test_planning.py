@@ -1,19 +1,24 @@
 """From a sweep's file to its trials and packs. Nothing here trains."""
 
+import contextlib
+import itertools
+import json
 import math
+import pickle
 import shutil
 import statistics
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import InputError
-from jaxgen.studies.sweeps.executors import Local, slurm_parameters
 from jaxgen.studies.sweeps.folder import SweepFolder
+from jaxgen.studies.sweeps.local import Local
 from jaxgen.studies.sweeps.plan import Plan, read_flags
+from jaxgen.studies.sweeps.slurm import Slurm, slurm_parameters
 from jaxgen.studies.sweeps.space import points
 from jaxgen.studies.sweeps.trials import expand, packs
 
@@ -22,7 +27,7 @@ SMOKE = SWEEPS / "smoke.yaml"
 
 
 def trials_of(changes, path=SMOKE):
-    return expand(Plan.read(path, changes))
+    return expand(Plan.read(path, changes), {})
 
 
 def test_a_grid_is_every_combination_with_every_seed_and_no_trial_twice():
@@ -60,6 +65,69 @@ def test_a_trial_is_known_by_its_settings_and_data_not_by_where_they_are(tmp_pat
     assert not before & digests({"settings.training.epochs": 9})
     (copy / "numbers.tsv").write_text("1\tone\n")
     assert not before & digests({}, copy / "smoke.yaml")
+
+
+def test_first_weights_too_are_known_by_their_contents(tiny_run, tmp_path):
+    def digest(**paths):
+        return trials_of({"settings": {"init": {k: str(v) for k, v in paths.items()}}})[0].digest
+
+    moved = shutil.copytree(tiny_run, tmp_path / "moved")
+    assert digest(run=tiny_run) == digest(run=moved)
+    shutil.rmtree(moved / "checkpoints" / "best")
+    assert digest(run=tiny_run) != digest(run=moved)
+    (vectors := tmp_path / "vectors").write_text("a 1")
+    before = digest(source_vectors=vectors)
+    vectors.write_text("a 2")
+    assert digest(source_vectors=vectors) != before
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["training.epochs", "training.warmup_steps", "model.layers"]),
+        st.lists(st.integers(1, 9), min_size=1, max_size=3),
+    ),
+    st.lists(st.integers(0, 9), min_size=1, max_size=2),
+)
+def test_flags_and_a_file_give_each_combination_once(tmp_path_factory, grid, seeds):
+    common = {"settings": {"data.dataset": "multi30k"}}
+    path = tmp_path_factory.getbasetemp() / "sweep.yaml"
+    path.write_text(json.dumps(common | {"grid": grid, "seeds": seeds}))
+    lists = {f"grid.{key}": values for key, values in grid.items()} | {"seeds": seeds}
+    flags = read_flags(f"{key}={','.join(map(str, values))}" for key, values in lists.items())
+    from_file, from_flags = trials_of({}, path), trials_of(flags, common)
+    assert from_file == from_flags
+    combinations = dict.fromkeys(itertools.product(*grid.values(), seeds))
+    assert [tuple(trial.values.values()) for trial in from_file] == list(combinations)
+
+
+KEYS = st.sampled_from(
+    [
+        *("base", "seeds", "pack", "grid", "grid.model", "grid.model.layers", "grid.data.pairs"),
+        *("random.trials", "random.seed", "random.model.layers", "random.model.layers.integer"),
+        *("random.training.dropout.uniform", "scoring", "scoring.metrics", "settings.seed"),
+    ]
+)
+SCALARS = st.sampled_from([None, "", "1", "2", "-1", "0.5", "nan", "9" * 400, "bleu", "a.b", "~x"])
+
+
+@given(st.dictionaries(KEYS, SCALARS | st.lists(SCALARS | st.lists(SCALARS), max_size=2)))
+@example({"grid.model": None})
+@example({"grid.data.pairs": "~x"})
+@example({"random.trials": "1", "random.model.layers.integer": ["1", "9" * 400]})
+@example({"seeds": range(10**30)})
+@example({"grid.model.layers": range(10**30)})
+def test_any_sweep_is_read_or_refused(changes):
+    with contextlib.suppress(InputError):
+        assert trials_of(changes)
+
+
+def test_what_a_job_is_sent_does_not_grow_with_the_sweep(tmp_path):
+    def size():
+        return len(pickle.dumps(SweepFolder(tmp_path, "").only(trials_of({}))))
+
+    before = size()
+    (tmp_path / "trials" / "another-0123456789").mkdir(parents=True)
+    assert size() == before
 
 
 @given(st.integers(1, 9), st.integers(1, 20), st.integers(1, 9))
@@ -101,7 +169,14 @@ def test_the_multi30k_sweep_is_two_packs_of_fifteen():
         ("scoring.test=true", "needs a data set with a test split"),
         ("scoring.test_source=numbers.tsv", "together"),
         ("scoring.test_source=numbers.tsv scoring.test_ref=smoke.yaml", "has 1001 lines but"),
+        (
+            "scoring.test_source=smoke.yaml scoring.test_ref=smoke.yaml scoring.max_tokens=5",
+            "line 1: over the limit of 5 tokens. Raise it with scoring.max_tokens",
+        ),
+        ("scoring.test_source=smoke.yaml scoring.test_ref=numbers.tsv", "Save one column as"),
         ("slurm.nodes=2", "set by the sweep itself"),
+        ("slurm.parsable=true", "would hide the jobs"),
+        ("settings.init.run=gone", "gone is not a run. If it was moved"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_written(flag, message, tmp_path):
@@ -116,6 +191,22 @@ def test_slurm_takes_any_option_of_sbatch():
     assert (found["setup"], found["array_parallelism"]) == (["module load cuda"], 8)
     expected = {"cpus_per_task": "4", "exclusive": True, "time": "2:00:00"}
     assert found["additional_parameters"] == expected
+    assert (found["wckey"], found["srun_args"]) == (None, ["--cpus-per-task=4"])
+
+
+def test_submitit_is_told_the_time_limit_in_minutes():
+    limits = {"9": 9, "9:30": 9, "2:05:00": 125, "2-12": 3600, "1-0:30": 1470, "1-1:01:59": 1501}
+    assert {text: slurm_parameters({"time": text})["time"] for text in limits} == limits
+
+
+def test_slurm_needs_its_programs_and_a_folder_that_is_no_pattern(tmp_path, monkeypatch):
+    plan = Plan.read(SMOKE, {})
+    monkeypatch.setattr(shutil, "which", lambda name: name != "srun")
+    with pytest.raises(InputError, match="srun was not found"):
+        Slurm(plan, SweepFolder(tmp_path, ""))
+    monkeypatch.setattr(shutil, "which", lambda name: True)
+    with pytest.raises(InputError, match="as a pattern"):
+        Slurm(plan, SweepFolder(tmp_path / "10%train", ""))
 
 
 @pytest.mark.parametrize(

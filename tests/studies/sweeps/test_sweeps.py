@@ -1,6 +1,5 @@
 """Whole sweeps, with their jobs run in this process."""
 
-import csv
 import json
 import shutil
 import statistics
@@ -13,10 +12,13 @@ from typer.testing import CliRunner
 import jaxgen
 from jaxgen import InputError, decoding, metrics
 from jaxgen.cli.main import app
-from jaxgen.studies.sweeps.executors import Local
+from jaxgen.studies.sweeps.api import _scoring_digest
+from jaxgen.studies.sweeps.local import Local
+from jaxgen.studies.sweeps.plan import Plan
+from tests.studies.examples import read_csv
 from tests.toy_corpus import toy_pairs
 from tests.training.runs import contents
-from tests.training.spread import SHORT
+from tests.training.spread import SHORT, forget_last_checkpoint
 
 DIVERGES = 1e30
 
@@ -77,10 +79,6 @@ def again(plan, swept, jobs, tmp_path):
     return again
 
 
-def read_csv(path):
-    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
-
-
 def test_scores_are_those_of_each_run_and_the_summary_is_their_mean_and_spread(swept):
     out, _ = swept
     rows = read_csv(out / "results.csv")[:3]
@@ -137,6 +135,12 @@ def test_other_scoring_scores_again_without_training(again):
     assert checkpoints() == before
 
 
+def test_a_source_that_is_too_long_to_score_names_the_sweeps_own_remedy(again):
+    short = {"seeds": 1, "scoring": {"test_source": None, "test_ref": None, "max_tokens": 3}}
+    assert "cut long sources with scoring.truncate" in again(short).errors.popitem()[1]
+    assert not again(short | {"scoring.truncate": True}).errors
+
+
 def test_a_broken_run_folder_fails_alone(again):
     first, second, _ = (again.out / row["run"] for row in again().trials.rows)
     for run in first, second:
@@ -146,6 +150,35 @@ def test_a_broken_run_folder_fails_alone(again):
     assert [row["status"] for row in result.trials.rows] == ["failed", "finished", "finished"]
     assert "run.json is damaged" in str(result)
     assert json.loads((second / "scores.json").read_text())["signatures"]["test_bleu"]
+
+
+def test_scores_that_are_damaged_or_that_follow_a_changed_file_do_not_count(again, tmp_path):
+    runs = [again.out / row["run"] for row in again(dry_run=True).trials.rows]
+    for run, score in zip(runs, [1.5, "x"], strict=False):
+        saved = json.loads((run / "scores.json").read_text())
+        saved["scores"]["valid_bleu"] = score
+        (run / "scores.json").write_text(json.dumps(saved))
+    statuses = [row["status"] for row in again(dry_run=True).trials.rows]
+    assert statuses == ["unfinished", "unfinished", "finished"]
+
+    plan = Plan.read({"decoding.allowed": tmp_path / "allowed"}, {})
+    digests = set()
+    for text in "the dog", "the girl":
+        (tmp_path / "allowed").write_text(text)
+        digests.add(_scoring_digest(plan))
+    assert len(digests) == 2
+
+
+@pytest.mark.slow
+def test_a_trial_resumes_after_the_run_that_it_began_from_has_moved(again, tiny_run, tmp_path):
+    origin = shutil.copytree(tiny_run, tmp_path / "origin")
+    [row] = again({"seeds": 1, "settings.init.run": str(origin)}).trials.rows
+    moved = {"seeds": 1, "settings.init.run": str(origin.rename(tmp_path / "elsewhere"))}
+    assert again(moved).trials.rows == [row]
+    for lose in forget_last_checkpoint, lambda run: shutil.rmtree(run / "checkpoints"):
+        lose(again.out / row["run"])
+        (again.out / row["run"] / "scores.json").unlink()
+        assert again(moved).trials.rows[0] | {"seconds": 0} == row | {"seconds": 0}
 
 
 def test_a_dry_run_gives_each_status_and_writes_nothing(again, plan, tmp_path):

@@ -1,72 +1,36 @@
-"""Hands jobs to submitit, and says when each has ended."""
+"""Runs a sweep's jobs on Slurm, through submitit."""
 
+import contextlib
+import io
 import os
+import re
 import shutil
 import subprocess
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import submitit
-from submitit.core.utils import FailedJobError
+from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from jaxgen.console import log
 from jaxgen.errors import InputError
+from jaxgen.studies.checksums import digest
 from jaxgen.studies.sweeps.folder import SweepFolder
 from jaxgen.studies.sweeps.plan import Plan, listed
-from jaxgen.studies.sweeps.trials import Trial, digest
-from jaxgen.studies.sweeps.worker import Environment, Work
+from jaxgen.studies.sweeps.trials import Trial
+from jaxgen.studies.sweeps.worker import Ended, Work
 
-Ended = tuple[Work, Path]
-"""A job's work, and its log."""
-
-_VISIBLE = "CUDA_VISIBLE_DEVICES"
 _A_YEAR = 365 * 24 * 60  # minutes
-_MOST_REQUEUES = 100
+_MOST_TIMEOUTS = 100
 _LARGEST_ARRAY = 1000  # Slurm's own default
 _OURS = ("array", "error", "job_name", "nodes", "ntasks", "ntasks_per_node", "output", "signal")
-
-
-class Local:
-    """One job at a time for each GPU; or with none, for the whole machine."""
-
-    def __init__(self, plan: Plan, folder: SweepFolder) -> None:
-        self._folder = folder
-        gpus = _gpus()
-        self.workers = plan.own.workers or len(gpus) or 1
-        # submitit hides every GPU that it was not told of.
-        inherited = {_VISIBLE: os.environ.get(_VISIBLE)}
-        self.places: list[Environment] = [dict(inherited) for _ in range(self.workers)]
-        for number, place in enumerate(self.places if gpus else ()):
-            place[_VISIBLE] = ",".join(gpus[number % len(gpus) :: self.workers])
-            if self.workers > len(gpus):
-                place["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-
-    def wait_for_earlier(self, trials: Sequence[Trial]) -> None:
-        """Workers outlive a launcher that was killed, and still hold their devices."""
-        for trial in filter(self._folder.is_running, trials):
-            log.info("Waiting for an earlier worker, which has %s.", self._folder.run(trial))
-            with self._folder.lock(trial):
-                pass
-
-    def run(self, works: Sequence[Work]) -> Generator[Ended, None, None]:
-        executor = submitit.LocalExecutor(self._folder.logs)
-        executor.update_parameters(timeout_min=_A_YEAR, stderr_to_stdout=True)
-        waiting = list(works)
-        running: dict[int, tuple[Work, submitit.Job]] = {}
-        try:
-            while waiting or running:
-                for number, place in enumerate(self.places):
-                    if number in running and running[number][1].done():
-                        work, job = running.pop(number)
-                        yield work, job.paths.stdout
-                    if number not in running and waiting:
-                        running[number] = waiting[0], executor.submit(waiting.pop(0), place)
-                time.sleep(0.1)
-        finally:
-            for _, job in running.values():
-                job.cancel()
+# With these, submitit would find no job's number in sbatch's answer, or squeue no job.
+_HIDING = ("clusters", "parsable", "quiet", "test_only")
+# Variables that the user chose. sbatch lets its own overrule a script, so ours are not among them.
+_CHOSEN = re.compile(
+    r"SLURM_CONF|SUBMITIT_PREEMPT_SIGNAL|SBATCH_(?!ARRAY_INX|ERROR|JOB_NAME|OUTPUT|SIGNAL)"
+)
 
 
 class Slurm:
@@ -75,8 +39,11 @@ class Slurm:
     workers = 1
 
     def __init__(self, plan: Plan, folder: SweepFolder) -> None:
-        if not shutil.which("sbatch"):
-            raise InputError("sbatch was not found. Run this on a Slurm cluster's login node.")
+        for program in ("sbatch", "srun", "squeue"):
+            if not shutil.which(program):
+                raise InputError(f"{program} was not found. Run this on a Slurm login node.")
+        if "%" in str(folder.path):
+            raise InputError(f"Slurm reads the % in {folder.path} as a pattern. Rename the folder.")
         self._folder = folder
         self._name = f"jaxgen-{digest(folder.path.resolve())}"
         self._parameters = slurm_parameters(plan.slurm)
@@ -88,18 +55,19 @@ class Slurm:
                 pass
 
     def run(self, works: Sequence[Work]) -> Generator[Ended, None, None]:
-        executor = submitit.SlurmExecutor(self._folder.logs, max_num_timeout=_MOST_REQUEUES)
+        executor = submitit.SlurmExecutor(self._folder.logs, max_num_timeout=_MOST_TIMEOUTS)
         executor.update_parameters(job_name=self._name, stderr_to_stdout=True, **self._parameters)
         jobs = []
-        chosen = {k: v for k, v in os.environ.items() if k.startswith(("SLURM_CONF", "SBATCH_"))}
+        chosen = {k: v for k, v in os.environ.items() if _CHOSEN.match(k)}
         try:
             # Launched from inside a job, the new jobs would inherit that one's allocation.
-            with submitit.helpers.clean_env():
+            # submitit prints sbatch's complaint, as well as raising it.
+            with submitit.helpers.clean_env(), contextlib.redirect_stderr(io.StringIO()):
                 os.environ.update(chosen)
                 for start in range(0, len(works), _LARGEST_ARRAY):
                     part = works[start : start + _LARGEST_ARRAY]
                     jobs += executor.submit_array(part)
-        except FailedJobError as error:
+        except (FailedJobError, FailedSubmissionError) as error:
             cause = " ".join(str(error).splitlines()[:2])
             raise InputError(f"{cause}\nCheck the sweep's 'slurm' section.") from None
         log.info("Submitted %d jobs. %s", len(jobs), self._how_to_stop())
@@ -145,29 +113,28 @@ def slurm_parameters(section: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in given.items():
         if key in _OURS:
             raise InputError(f"slurm.{key} is set by the sweep itself. Leave it out.")
+        if key in _HIDING:
+            raise InputError(f"slurm.{key} would hide the jobs from the sweep. Leave it out.")
         if isinstance(value, list) or not str(value).isprintable():
             raise InputError(f"slurm.{key} must be one value, as sbatch would take it.")
     flags = {"true": True, "false": False}
     options = {"requeue": True} | {k: flags.get(str(v).lower(), v) for k, v in given.items()}
+    cpus = given.get("cpus_per_task")
     return {
-        "time": 60,
+        # submitit tells a timeout from a preemption by this. Slurm gets the user's own spelling.
+        "time": _minutes(str(given.get("time", 60))),
+        "wckey": None,  # submitit's default is refused by a cluster that enforces them.
+        "srun_args": [f"--cpus-per-task={cpus}"] if cpus else [],  # Some sruns do not inherit it.
         "setup": setup,
         "array_parallelism": int(parallel),
         "additional_parameters": {k: v for k, v in options.items() if v is not False},
     }
 
 
-def _gpus() -> list[str]:
-    """Not from JAX, which would take the GPUs' memory for the launcher."""
-    if os.environ.get("JAX_PLATFORMS") == "cpu":
-        return []
-    if (visible := os.environ.get(_VISIBLE)) is not None:
-        return [name for name in visible.split(",") if name not in ("", "-1")]
-    if not shutil.which("nvidia-smi"):
-        return []
-    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    return [] if done.returncode else done.stdout.split()
-
-
-EXECUTORS: dict[str, type[Local | Slurm]] = {"local": Local, "slurm": Slurm}
+def _minutes(limit: str) -> int:
+    """From M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. Other text is no limit, or sbatch refuses it."""
+    if not re.fullmatch(r"(\d{1,9}-)?\d{1,9}(:\d{1,9}){0,2}", limit):
+        return _A_YEAR
+    parts = list(map(int, re.split("[-:]", limit)))
+    units = (1440, 60, 1) if "-" in limit else (60, 1) if len(parts) == 3 else (1,)
+    return sum(part * unit for part, unit in zip(parts, units, strict=False))
