@@ -1,13 +1,12 @@
-"""The entry point: the commands, the process-wide settings, and errors without tracebacks."""
+"""The entry point: the commands, and errors without tracebacks."""
 
 import logging
-import os
 import signal
 import sys
-from pathlib import Path
 
 import typer
 
+from jaxgen.cli import process
 from jaxgen.cli.ablate import ablate
 from jaxgen.cli.demo import demo
 from jaxgen.cli.evaluate import evaluate
@@ -37,15 +36,8 @@ class _Notes(logging.Handler):
         print(record.getMessage(), file=sys.stderr, flush=True)
 
 
-def _keep_compiled_programs() -> None:
-    # Through the environment, so that commands with no use for jax do not import it.
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxgen" / "xla"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-
-
 def main() -> None:
-    _keep_compiled_programs()
+    process.set_up()
     log = logging.getLogger("jaxgen")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_Notes()], False
