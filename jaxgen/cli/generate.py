@@ -25,6 +25,7 @@ def generate(
         Option(min=1, help="Lines decoded together.  [default: 4096, or 1 at a terminal]"),
     ] = None,
     checkpoint: options.Checkpoint = "best",
+    precision: options.Precision = "float32",
     max_tokens: options.MaxTokens = None,
     truncate: options.Truncate = False,
     encoding: options.Encoding = "utf-8-sig",
@@ -36,7 +37,9 @@ def generate(
     from jaxgen.settings import parse_overrides
 
     settings = parse_overrides(overrides or [])
-    generator = load(*runs, checkpoint=checkpoint, max_tokens=max_tokens, truncate=truncate)
+    generator = load(
+        *runs, checkpoint=checkpoint, precision=precision, max_tokens=max_tokens, truncate=truncate
+    )
     generate_file(
         generator,
         input,

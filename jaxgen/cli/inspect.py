@@ -18,6 +18,7 @@ def inspect(
     ] = "beam",
     overrides: options.Overrides = None,
     checkpoint: options.Checkpoint = "best",
+    precision: options.Precision = "float32",
 ) -> None:
     """Write a page that steps through one sentence's search tree."""
     from jaxgen.runs.decoders import make_decoder
@@ -26,6 +27,6 @@ def inspect(
     from jaxgen.studies import inspection
 
     settings = parse_overrides(overrides or [])
-    generator = load(*runs, checkpoint=checkpoint)
+    generator = load(*runs, checkpoint=checkpoint, precision=precision)
     search = make_decoder(decoder, settings, generator)
     inspection.inspect(generator, text, search, out=output, ref=ref)

@@ -14,6 +14,9 @@ Runs = Annotated[
     list[str], typer.Argument(metavar="RUN...", help="A run's folder. Several form an ensemble.")
 ]
 Checkpoint = Annotated[Literal["best", "latest"], typer.Option(help="Which weights to use.")]
+Precision = Annotated[
+    Literal["float32", "int8"], typer.Option(help="int8 is approximate, and faster on some CPUs.")
+]
 MaxTokens = Annotated[
     int | None, typer.Option(help="The longest source, in tokens.  [default: 8192]")
 ]

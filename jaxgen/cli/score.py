@@ -12,6 +12,7 @@ def score(
     target: Annotated[Path, Option(help="The outputs to score.")],
     output: options.Output = None,
     checkpoint: options.Checkpoint = "best",
+    precision: options.Precision = "float32",
     max_tokens: options.MaxTokens = None,
     truncate: options.Truncate = False,
     encoding: options.Encoding = "utf-8-sig",
@@ -20,5 +21,7 @@ def score(
     from jaxgen.runs.files import score_files
     from jaxgen.runs.loading import load
 
-    generator = load(*runs, checkpoint=checkpoint, max_tokens=max_tokens, truncate=truncate)
+    generator = load(
+        *runs, checkpoint=checkpoint, precision=precision, max_tokens=max_tokens, truncate=truncate
+    )
     score_files(generator, source, target, output, encoding=encoding)

@@ -22,12 +22,13 @@ class Output(nnx.Module):
 
     def logits(
         self,
-        table: Float[Array, "vocabulary embedding"],
+        matches: Float[Array, "vocabulary"],
         features: Float[Array, "embedding"],
         weights: Float[Array, "source"],
         source: Int[Array, "source"],
     ) -> Float[Array, "vocabulary"]:
-        logits = _logits(features, table, self.bias[...])
+        """`matches` are the products of the features with the table's rows."""
+        logits = matches + self.bias[...]
         if not self.copies:
             return logits
         copied = jnp.zeros_like(logits).at[source].add(weights)
@@ -72,10 +73,6 @@ def _dot(left: Array, right: Array) -> Array:
     return (left.astype(jnp.float32) * right).sum(-1)
 
 
-def _logits(features: Array, table: Array, bias: Array) -> Float[Array, "*tokens vocabulary"]:
-    return _product(features, table.T) + bias
-
-
 @jax.custom_vjp
 def _log_normaliser(features: Array, table: Array, bias: Array) -> Float[Array, " tokens"]:
     """The log-sum-exp of the logits, with a gradient that only reads the largest array.
@@ -86,7 +83,7 @@ def _log_normaliser(features: Array, table: Array, bias: Array) -> Float[Array, 
 
 
 def _forward(features: Array, table: Array, bias: Array) -> tuple[Array, tuple]:
-    logits = _logits(features, table, bias)
+    logits = _product(features, table.T) + bias
     peak = logits.max(-1)
     masses = jnp.exp(logits - peak[:, None])
     total = masses.sum(-1)

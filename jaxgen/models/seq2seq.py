@@ -4,17 +4,23 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxgen.models.attention import Annotations, Attention
 from jaxgen.models.dropout import NO_DROPOUT, Dropout
 from jaxgen.models.encoder import Encoder
+from jaxgen.models.linear import Linear
 from jaxgen.models.lookup import look_up
 from jaxgen.models.lstm import LSTM, Carry
 from jaxgen.models.output import Output
 from jaxgen.models.precision import full_precision
 from jaxgen.models.settings import ModelSettings
+
+# Entries in the table of each token's gates. With more tokens, the output layer is nearly all the
+# work, and the table would cost more to build than it saves.
+_MOST_PROJECTED = 1 << 24
 
 
 class Memory(NamedTuple):
@@ -58,6 +64,16 @@ class Seq2Seq(nnx.Module):
             self.query_norm = nnx.RMSNorm(hidden, rngs=rngs)
             self.feature_norm = nnx.RMSNorm(embedding, rngs=rngs)
         self.output = Output(settings, target_size, rngs)
+        self.projected: nnx.Param | None = None
+        self.match: Linear | None = None
+
+    def for_decoding(self) -> "Seq2Seq":
+        """A copy with products worked out in advance, which training would leave out of date."""
+        model, tokens = nnx.clone(self), np.arange(len(self._target_table))
+        model.match = nnx.data(Linear(np.asarray(self._output_table)))
+        if tokens.size * 4 * self.settings.hidden_size <= _MOST_PROJECTED:
+            model.projected = nnx.data(nnx.Param(jax.jit(Seq2Seq._project)(self, tokens)))
+        return model
 
     @full_precision
     def init(self, source: Int[Array, "source"]) -> tuple[Memory, State]:
@@ -67,10 +83,11 @@ class Seq2Seq(nnx.Module):
     def step(
         self, memory: Memory, state: State, token: Int[Array, ""], position: Int[Array, ""]
     ) -> tuple[Float[Array, "vocabulary"], State]:
-        projected = self.decoder[0].project(_scaled(self._target_table[token]))
+        projected = self._project(token) if self.projected is None else self.projected[token]
         state, hidden = self._recur(state, projected, NO_DROPOUT)
         features, weights = self._look(memory, hidden, NO_DROPOUT)
-        logits = self.output.logits(self._output_table, features, weights, memory.source)
+        matches = features @ self._output_table.T if self.match is None else self.match(features)
+        logits = self.output.logits(matches, features, weights, memory.source)
         return logits, State(state.carries, features, weights)
 
     def attention(self, memory: Memory, state: State) -> Float[Array, "source"] | None:
@@ -99,6 +116,10 @@ class Seq2Seq(nnx.Module):
         losses = self.output.losses(self._output_table, *per_token, smoothing)
         real = targets != self.pad_id
         return jax.tree.map(lambda loss: jnp.where(real, loss.reshape(real.shape), 0), losses)
+
+    @full_precision
+    def _project(self, token: Int[Array, "*tokens"]) -> Float[Array, "*tokens 4*hidden"]:
+        return self.decoder[0].project(_scaled(self._target_table[token]))
 
     def _encode(
         self, source: Int[Array, "source"], rows: Float[Array, "source embedding"], drop: Dropout

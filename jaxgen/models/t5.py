@@ -10,6 +10,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from jaxgen.decoding.cache import Cache
+from jaxgen.models.linear import Linear
 from jaxgen.models.precision import full_precision
 from jaxgen.models.t5_checkpoint import Checkpoint, T5Config
 
@@ -44,8 +45,7 @@ class T5(nnx.Module):
         self.encoder = Stack(saved.within("encoder"), config.num_layers, is_decoder=False)
         depth = config.num_decoder_layers or config.num_layers
         self.decoder = Stack(saved.within("decoder"), depth, is_decoder=True)
-        if saved.has("lm_head"):
-            self.output = _parameter(saved.read("lm_head", *table))
+        self.output = Linear(saved.read("lm_head" if saved.has("lm_head") else "shared", *table))
 
     def with_max_length(self, max_length: int) -> "T5":
         model = nnx.clone(self)
@@ -80,8 +80,7 @@ class T5(nnx.Module):
             hidden += attended
             hidden += layer.feedforward(hidden)
         hidden = self.decoder.norm(hidden) * self.config.output_scale
-        logits = hidden @ getattr(self, "output", self.embedding)[...].T
-        return logits, State(tuple(caches), weights.mean(axis=0))
+        return self.output(hidden), State(tuple(caches), weights.mean(axis=0))
 
     def attention(self, memory: Memory, state: State) -> Float[Array, " source"]:
         """The last layer's weights over the source, averaged over its heads."""
@@ -218,14 +217,6 @@ class Norm(nnx.Module):
     def __call__(self, hidden: Vector) -> Vector:
         mean_square = (hidden**2).mean(axis=-1, keepdims=True)
         return hidden * jax.lax.rsqrt(mean_square + self.epsilon) * self.scale[...]
-
-
-class Linear(nnx.Module):
-    def __init__(self, weight: Float[np.ndarray, "outputs inputs"]) -> None:
-        self.kernel = _parameter(weight.T)
-
-    def __call__(self, inputs: Float[Array, "*length inputs"]) -> Float[Array, "*length outputs"]:
-        return inputs @ self.kernel[...]
 
 
 def _parameter(value: np.ndarray) -> nnx.Param:

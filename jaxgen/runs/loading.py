@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Literal, get_args
 
 import jax
 
@@ -9,10 +10,13 @@ from jaxgen import decoding
 from jaxgen.data.limits import LengthLimit
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.models.blueprint import Blueprint, Weights
+from jaxgen.models.int8 import in_int8
 from jaxgen.runs.checkpoints import Checkpoints, Which
 from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.generator import Generator
 from jaxgen.runs.pretrained import load_pretrained
+
+Precision = Literal["float32", "int8"]
 
 
 def load(
@@ -20,6 +24,7 @@ def load(
     checkpoint: Which = "best",
     max_tokens: int | None = None,
     truncate: bool = False,
+    precision: Precision = "float32",
 ) -> Generator:
     """A trained run, a pretrained T5 given as `hf:NAME` or `hf:FOLDER`, or an ensemble.
 
@@ -27,14 +32,16 @@ def load(
         checkpoint: `best` on the validation data, or `latest`.
         max_tokens: The longest source. By default 8,192, or what a run was cut to in training.
         truncate: Cut longer sources instead of refusing them.
+        precision: `int8` rounds the operands of matrix products, and so changes some outputs.
     """
     if not runs:
         raise InputError("Name at least one run.")
-    if checkpoint not in ("best", "latest"):
-        raise unknown_name("checkpoint", checkpoint, ("best", "latest"))
+    for name, value, kind in ("checkpoint", checkpoint, Which), ("precision", precision, Precision):
+        if value not in get_args(kind):
+            raise unknown_name(name, value, get_args(kind))
     if max_tokens is not None and not 2 <= max_tokens <= 32768:
         raise InputError(f"max_tokens must be from 2 to 32768, not {max_tokens}.")
-    members = {str(run): _load_one(run, checkpoint) for run in runs}
+    members = {str(run): _load_one(run, checkpoint, precision) for run in runs}
     generator = members[str(runs[0])] if len(runs) == 1 else _ensemble(runs, members)
     return dataclasses.replace(
         generator,
@@ -51,17 +58,21 @@ def read_weights(folder: RunFolder, which: Which = "best") -> Weights:
     raise InputError(f"{folder} has no checkpoint yet. Run its `jaxgen train` command to go on.")
 
 
-def _load_one(run: str | Path, which: Which) -> Generator:
+def _load_one(run: str | Path, which: Which, precision: Precision) -> Generator:
     if str(run).startswith("hf:"):
-        return load_pretrained(str(run).removeprefix("hf:"))
-    return _load_run(RunFolder(run), which)
+        generator = load_pretrained(str(run).removeprefix("hf:"))
+    else:
+        generator = _load_run(RunFolder(run), which)
+    if precision == "int8":
+        return dataclasses.replace(generator, model=in_int8(generator.model))
+    return generator
 
 
 def _load_run(folder: RunFolder, which: Which) -> Generator:
     config = folder.config()
     source, target = folder.vocabularies()
     blueprint = Blueprint(config.model, len(source), len(target))
-    model = blueprint.assemble(jax.device_put(read_weights(folder, which)))
+    model = blueprint.assemble(jax.device_put(read_weights(folder, which))).for_decoding()
     generator = Generator(model, source, target, folder.length_limit())
     if config.lengths.truncate_source:
         return dataclasses.replace(generator, max_tokens=config.lengths.max_source, truncate=True)

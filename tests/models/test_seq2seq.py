@@ -51,9 +51,11 @@ def test_steps_on_a_bare_source_equal_teacher_forcing_on_a_padded_batch(variant)
     sources, targets = np.pad(SOURCES, [(0, 0), (0, 3)]), np.pad(TARGETS, [(0, 0), (0, 2)])
 
     _, losses = jax.jit(type(model).losses)(model, sources, targets)
-    log_probs, _ = jax.jit(stepwise)(model, SOURCES[0], TARGETS[0])
+    forms = model, model.for_decoding()
+    stepped = jax.jit(lambda forms: [stepwise(form, SOURCES[0], TARGETS[0]) for form in forms])
 
-    np.testing.assert_allclose(-losses[0, :4], log_probs[np.arange(4), TARGETS[0]], atol=1e-5)
+    for log_probs, _ in stepped(forms):
+        np.testing.assert_allclose(-losses[0, :4], log_probs[np.arange(4), TARGETS[0]], atol=1e-5)
     assert not losses[targets == 0].any()
 
 

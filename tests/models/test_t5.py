@@ -41,6 +41,13 @@ def test_cached_steps_on_a_padded_source_equal_one_plain_pass(flan, source_lengt
     np.testing.assert_allclose(found, plain_log_probs(tmp_path, source, target), atol=1e-4)
 
 
+def test_int8_steps_stay_near_the_plain_pass(folder):
+    model = jaxgen.load(f"hf:{folder}", precision="int8").model.with_max_length(4)
+    source, target = [4, 5, 6, 1], [7, 8, 4, 1]
+    found = stepped_log_probs(model, np.int32(source), target)
+    assert 1e-4 < np.abs(found - plain_log_probs(folder, source, target)).max() < 0.3
+
+
 def test_a_beam_in_refilled_slots_keeps_each_cache_with_its_hypothesis(folder, generator):
     sources = np.random.default_rng(1).integers(1, 10, (5, 4), np.int32)
     beam = decoding.Beam(
