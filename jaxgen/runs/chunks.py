@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from jaxtyping import Int
 
 from jaxgen.runs import hosts
 
+SPARE_PADDING = 4096  # positions that cost less to search than a program does to load
 _SHORTEST = 32
 _QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end of a chunk
 _MOST_WORKERS = 4  # each holds a search in memory
@@ -75,12 +75,24 @@ def spread(lengths: Sequence[int], rows: int) -> Iterator[tuple[Any, Chunk]]:
 
 def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
     """Lengths are powers of two and each has up to three sizes, so few shapes ever compile."""
-    by_length = defaultdict(list)
-    for place in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
-        by_length[max(_SHORTEST, 1 << (lengths[place] - 1).bit_length())].append(place)
     cut = _with_refills if jax.default_backend() == "cpu" else _without_refills
-    for length, places in by_length.items():
+    for length, places in _by_padded_length(lengths).items():
         yield from cut(places, length, rows)
+
+
+def _by_padded_length(lengths: Sequence[int]) -> dict[int, list[int]]:
+    """Longest first. A few lines join longer ones, where that is cheaper than another program."""
+
+    def padded(place: int) -> int:
+        return max(_SHORTEST, 1 << (lengths[place] - 1).bit_length())
+
+    groups: dict[int, list[int]] = {}
+    longest_first = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    for length, alike in itertools.groupby(longest_first, padded):
+        places, longer = list(alike), min(groups, default=length)
+        joins = len(places) * (longer - length) <= SPARE_PADDING
+        groups.setdefault(longer if joins else length, []).extend(places)
+    return groups
 
 
 def _with_refills(places: list[int], length: int, rows: int) -> Iterator[Chunk]:

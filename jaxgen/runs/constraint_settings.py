@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from jaxgen.constraints import Banned, Constraint, OneOf, PerLine, Phrases, Regex, Transducer
-from jaxgen.data.lines import read_lines
+from jaxgen.data.lines import load_lines
 from jaxgen.errors import InputError
 from jaxgen.settings import Settings
 
@@ -42,7 +42,10 @@ def constraints_from(settings: Mapping[str, Any]) -> tuple[Constraint, ...]:
     for key in _OF_TRANSDUCER:
         if key in own and "transducer" not in own:
             raise InputError(f"{key} has no effect without a transducer. Set transducer=FILE.")
-    return tuple(_constraints(ConstraintSettings.parse(own))) if own else ()
+    try:
+        return tuple(_constraints(ConstraintSettings.parse(own))) if own else ()
+    except InputError as error:  # --encoding is the sources', and would not help here.
+        raise InputError(str(error).replace("--encoding", "-s constraint_encoding")) from None
 
 
 def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
@@ -57,7 +60,7 @@ def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
         if text := getattr(settings, key):
             yield makers[key](text, "|")
     if settings.allowed:
-        texts = list(read_lines(settings.allowed, encoding))
+        texts = load_lines(settings.allowed, encoding)
         if not any(map(str.strip, texts)):
             raise InputError(f"{settings.allowed} is empty. Write one allowed output a line.")
         yield OneOf(texts)
@@ -76,7 +79,7 @@ def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
 
 
 def _read_each(path: Path, encoding: str, make: Callable[[str, str], Any]) -> Iterator[Any]:
-    for line, text in enumerate(read_lines(path, encoding), 1):
+    for line, text in enumerate(load_lines(path, encoding), 1):
         try:
             yield make(text.strip(), "\t") if text.strip() else None
         except InputError as error:

@@ -2,16 +2,20 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
 from jaxgen import decoding
-from jaxgen.console import progress_bar
-from jaxgen.data.lines import check_same_length, file_name, open_output, read_lines, zip_lines
+from jaxgen.console import log, progress_bar
+from jaxgen.data.lines import check_same_length, file_name, read_lines, zip_lines
+from jaxgen.data.output import open_output
 from jaxgen.errors import InputError
 from jaxgen.runs.constraining import check_line_counts
 from jaxgen.runs.generator import WINDOW, Generator
 from jaxgen.runs.intake import Intake
+
+_TYPED_LENGTHS = 32, 64  # tokens
 
 
 def generate_file(
@@ -33,7 +37,10 @@ def generate_file(
     total = _count_checked(source, encoding, generator.intake(name))
     if total is not None:
         check_line_counts(decoder, name, total)
-    window = window or (1 if str(source) == "-" and sys.stdin.isatty() else WINDOW)
+    is_typed = str(source) == "-" and sys.stdin.isatty()
+    window = window or (1 if is_typed else WINDOW)
+    if is_typed and window == 1:
+        _prepare_for_typing(generator, decoder, details)
     found = generator.stream(
         read_lines(source, encoding), decoder, seed=seed, window=window, name=name, **details
     )
@@ -71,6 +78,17 @@ def score_files(
             zip_lines(source, target, encoding=encoding), names
         ):
             print(f"{log_prob:.6f}", file=out)
+
+
+def _prepare_for_typing(generator: Generator, decoder: decoding.Decoder, details: dict) -> None:
+    """Compiles before the first line arrives, so that no answer waits for that."""
+
+    def compile(length: int) -> None:
+        generator.compile([[generator.source.unknown_id] * length], decoder, texts=[""], **details)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(compile, _TYPED_LENGTHS))
+    log.info("Ready. Type a line, or Ctrl-D to end.")
 
 
 def _count_checked(path: str | Path, encoding: str, intake: Intake) -> int | None:

@@ -14,9 +14,10 @@ from jaxgen import decoding
 from jaxgen.console import log
 from jaxgen.data.limits import LengthLimit
 from jaxgen.data.lines import check_same_length
+from jaxgen.data.texts import clean_texts
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
-from jaxgen.errors import InputError, as_input_errors
+from jaxgen.errors import as_input_errors
 from jaxgen.runs.chunks import Chunk, map_chunks, spread
 from jaxgen.runs.constraining import check_line_counts, with_automata
 from jaxgen.runs.intake import MAX_TOKENS, Intake
@@ -62,7 +63,7 @@ class Generator:
         decoder = decoder or decoding.Beam()
         intake = self.intake(name)
         truncated = failed = 0
-        for part in chunks(_lines(lines), window):
+        for part in chunks(clean_texts(lines, "lines"), window):
             first_line = intake.lines_read + 1
             sources = intake(part)
             found = self.search(
@@ -86,7 +87,10 @@ class Generator:
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """The log-probability of each target, end token included, given its source."""
-        sources, targets = list(_lines(sources)), list(_lines(targets))
+        sources, targets = (
+            list(clean_texts(sources, "sources")),
+            list(clean_texts(targets, "targets")),
+        )
         check_same_length(("sources", len(sources)), ("targets", len(targets)))
         return list(self.stream_scores(zip(sources, targets, strict=True)))
 
@@ -147,12 +151,14 @@ class Generator:
         *,
         first_line: int = 1,
         texts: Sequence[str] | None = None,
+        **details: bool,
     ) -> None:
         """Compiles all that `hypotheses` would, by decoding filler rows alone."""
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
             for device, chunk in spread(list(map(len, sources[part])), decoder.rows):
+                filler = self.arguments(chunk._replace(places=[]), [], bound, 0, 1)
                 with jax.default_device(device):
-                    decoding.decode(**self.arguments(chunk._replace(places=[]), [], bound, 0, 1))
+                    decoding.decode(**filler, **details)
 
     def _with_automata(
         self, sources: Ids, decoder: decoding.Decoder, first_line: int, texts: Sequence[str] | None
@@ -219,9 +225,3 @@ def _required_length(decoder: decoding.Decoder) -> int:
 
 def _is_blank(source: Sequence[int]) -> bool:
     return len(source) == 1
-
-
-def _lines(lines: Iterable[str]) -> Iterable[str]:
-    if isinstance(lines, str):
-        raise InputError("Give a list of lines, not one string: ['like this'].")
-    return lines

@@ -91,6 +91,20 @@ def test_a_pipe_is_answered_line_by_line_and_may_close_early(tiny_run):
         assert process.stderr.read() == b""
 
 
+def test_a_terminal_is_told_when_all_is_compiled_and_gets_each_answer_before_the_next(tiny_run):
+    keyboard, terminal = os.openpty()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with start("generate", tiny_run, stdin=terminal, **pipes) as process:
+        assert any(note.startswith("Ready.") for note in process.stderr)
+        for typed, answer in ("Hund", "dog"), ("", ""), ("Tür", "door"):
+            os.write(keyboard, f"{typed}\n".encode())
+            assert process.stdout.readline() == f"{answer}\n"
+        os.write(keyboard, b"\x04")
+    assert process.returncode == 0
+    os.close(keyboard)
+    os.close(terminal)
+
+
 def test_jsonl_holds_the_n_best_and_score_agrees(tiny_run, source, tmp_path):
     printed = invoke("generate", tiny_run, "-i", source, "--format", "jsonl", "-s", "n_best=2")
     rows = [json.loads(line) for line in printed.splitlines()]

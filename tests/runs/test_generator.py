@@ -10,7 +10,7 @@ import jaxgen
 from jaxgen import InputError, decoding
 from jaxgen.models.blueprint import Blueprint
 from jaxgen.models.settings import ModelSettings
-from jaxgen.runs.chunks import map_chunks, plan
+from jaxgen.runs.chunks import SPARE_PADDING, map_chunks, plan
 from tests.toy_corpus import toy_pairs
 
 SOURCES = [source for source, _ in toy_pairs(40, seed=9)]
@@ -31,6 +31,17 @@ def test_search_reports_the_score_of_its_text(generator):
     found = [outputs[0] for outputs in generator.stream(SOURCES)]
     scores = generator.score(SOURCES, [output.text for output in found])
     np.testing.assert_allclose([output.log_prob for output in found], scores, atol=1e-4)
+
+
+def test_int8_stays_near_float32_whatever_the_other_lines(generator, tiny_run):
+    rounded = jaxgen.load(tiny_run, precision="int8")
+    texts = generator.generate(SOURCES)
+    assert rounded.generate(SOURCES) == texts
+    exact, near = generator.score(SOURCES, texts), rounded.score(SOURCES, texts)
+    assert 1e-5 < np.abs(np.subtract(exact, near)).max() < 0.1
+    np.testing.assert_allclose(rounded.score(SOURCES[20:], texts[20:]), near[20:], atol=1e-5)
+    with pytest.raises(InputError, match="float32"):
+        jaxgen.load(tiny_run, precision="float16")
 
 
 def test_blank_lines_give_blanks_in_place(generator):
@@ -92,12 +103,19 @@ def test_misuse_is_explained(generator, tmp_path):
 
 
 @given(st.lists(st.integers(1, 300), max_size=400), st.sampled_from([1, 5, 500]))
-def test_chunks_restore_the_order_and_pad_no_line_to_over_twice_its_length(lengths, rows):
+def test_chunks_restore_the_order_and_pad_little_beyond_twice_the_length(lengths, rows):
     found = map_chunks(
         lambda chunk: (chunk.take(lengths), np.full(chunk.size, chunk.length)), lengths, rows
     )
     assert [length for length, _ in found] == lengths
-    assert all(length <= padded <= max(32, 2 * length) for length, padded in found)
+    assert all(length <= padded for length, padded in found)
+    spare = sum(max(padded - max(32, 2 * length), 0) for length, padded in found)
+    assert spare <= 4 * SPARE_PADDING  # Of the five lengths, all but the longest may join another.
+
+
+def test_a_few_short_lines_share_a_program_with_longer_ones_but_many_do_not():
+    assert {chunk.length for chunk in plan([5, 40, 100, 200], rows=5)} == {256}
+    assert {chunk.length for chunk in plan([5] * 1000 + [5000], rows=5)} == {32, 8192}
 
 
 def test_the_number_of_shapes_is_bounded():
