@@ -14,7 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -95,15 +95,6 @@ def search(generator: Generator, sources: Ids) -> list[list[int]]:
     return [one.tokens[0, : one.lengths[0]].tolist() for one in found]
 
 
-def median_seconds(call: Callable[[], object]) -> float:
-    call()
-    times = [time.perf_counter()]
-    for _ in range(REPEATS):
-        call()
-        times.append(time.perf_counter())
-    return float(np.median(np.diff(times)))
-
-
 def check_same(name: str, ours: Ids, theirs: Ids) -> None:
     """Rounding may turn a near-tie."""
     same = sum(one == other for one, other in zip(ours, theirs, strict=True))
@@ -162,7 +153,7 @@ def benchmark(size: Size, home: Path, peer_python: str) -> None:
     warm, alone = train(size, home, [1])
     row("Training, target tokens/s", alone, peer["training"])
     for count in size.lines:
-        seconds = median_seconds(lambda count=count: search(generator, sources[:count]))
+        seconds = process.median_seconds(lambda n=count: search(generator, sources[:n]), REPEATS)
         row(f"Beam of 5 on {count:,} lines, lines/s", count / seconds, peer["decoding"][str(count)])
     packed, together = train(size, home, range(2, 2 + size.pack))
     row(f"{size.pack} packed runs, target tokens/s", together, peer["training"])

@@ -33,15 +33,18 @@ RECIPE = {
     "adam_beta2": 0.98,
     "learning_rate": 0.003,
     "decay_method": "none",
+    "start_decay_steps": 2000,
+    "decay_steps": 300,
     "learning_rate_decay": 0.5,
     "batch_type": "tokens",
     "batch_size": 1024,
     "normalization": "tokens",
     "bucket_size": 29000,
     "num_workers": 0,
+    "train_steps": 3000,
+    "save_checkpoint_steps": 3000,
     "save_model": "model",
 }
-STEPS = 3000
 _DECODING = ("-beam_size", 5, "-batch_size", 64, "-max_length", 100, "-max_length_ratio", 0)
 
 
@@ -69,7 +72,7 @@ class OpenNMT:
     def __init__(self, python: str, folder: Path) -> None:
         self._python, self._folder = python, folder.absolute()
 
-    def train(self, sources: list[str], targets: list[str], seed: int, steps: int) -> Finished:
+    def train(self, sources: list[str], targets: list[str], seed: int) -> Finished:
         self._folder.mkdir(parents=True)
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(sources + targets),
@@ -81,13 +84,7 @@ class OpenNMT:
         )
         counts = self._write_pieces("train.de", sources) + self._write_pieces("train.en", targets)
         self._write("vocab", (f"{piece}\t{count}" for piece, count in counts.most_common()))
-        schedule = {
-            "train_steps": steps,
-            "save_checkpoint_steps": steps,
-            "start_decay_steps": steps * 2 // 3,
-            "decay_steps": steps // 10,
-        }
-        self._write("recipe.yaml", [yaml.safe_dump(RECIPE | schedule | {"seed": seed})])
+        self._write("recipe.yaml", [yaml.safe_dump(RECIPE | {"seed": seed})])
         return self._run("train", "-config", "recipe.yaml")
 
     def translate(self, source_file: Path, *flags: object) -> Translation:

@@ -1,11 +1,14 @@
-"""Times a whole process, start-up included, and takes its peak memory."""
+"""Times calls and whole processes, and takes a process's peak memory."""
 
+import itertools
+import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +41,23 @@ def timed(
     return Finished(seconds, usage.ru_maxrss / 2**20, text)
 
 
-def jaxgen(*arguments: object, cache: Path) -> Finished:
+def jaxgen(*arguments: object, cache: Path, cwd: Path | None = None) -> Finished:
     """Our command line, with its compiled programs in `cache`: a new folder means a first use."""
     environment = {"JAX_COMPILATION_CACHE_DIR": str(cache)}
-    return timed(sys.executable, "-m", "jaxgen", *arguments, environment=environment)
+    return timed(sys.executable, "-m", "jaxgen", *arguments, cwd=cwd, environment=environment)
+
+
+def ask(python: str, script: str, **request: object) -> dict:
+    """Runs a script of this folder in the peers' interpreter, with JSON in and out."""
+    command = [python, str(Path(__file__).with_name(script))]
+    return json.loads(subprocess.check_output(command, input=json.dumps(request), text=True))
+
+
+def median_seconds(call: Callable[[], object], repeats: int = 5) -> float:
+    """After one call that compiles."""
+    call()
+    times = [time.perf_counter()]
+    for _ in range(repeats):
+        call()
+        times.append(time.perf_counter())
+    return statistics.median(end - start for start, end in itertools.pairwise(times))

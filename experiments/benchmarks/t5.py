@@ -1,14 +1,12 @@
-"""Width-5 decoding with t5-small in float32, beside transformers and CTranslate2.
+"""Width-5 decoding with t5-small, beside transformers and CTranslate2.
 
-python -m experiments.benchmarks.t5 [jaxgen] [process] [transformers] [ctranslate2] [profile]
+python -m experiments.benchmarks.t5 [jaxgen] [int8] [process] [transformers] [ctranslate2] [profile]
 """
 
 import argparse
-import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -18,7 +16,7 @@ import jax
 
 import jaxgen
 from experiments.benchmarks import process
-from jaxgen import decoding
+from jaxgen import decoding, metrics
 from jaxgen.data.corpus import CorpusSettings, read_pairs
 from jaxgen.models.pretrained import Pretrained
 from jaxgen.runs.chunks import plan
@@ -26,7 +24,7 @@ from jaxgen.runs.chunks import plan
 MODEL = "google-t5/t5-small"
 WIDTH, MAX_LENGTH = 5, 64
 BEAM = decoding.Beam(width=WIDTH, rule="transformers", max_length=MAX_LENGTH)
-PARTS = ("jaxgen", "process", "transformers", "ctranslate2", "profile")
+PARTS = ("jaxgen", "int8", "process", "transformers", "ctranslate2", "profile")
 
 
 def main() -> None:
@@ -42,8 +40,10 @@ def main() -> None:
                 time_peer(part, arguments.peer_python, lines, Path(scratch))
             elif part == "process":
                 time_process(lines, Path(scratch))
+            elif part == "profile":
+                profile(lines)
             else:
-                {"jaxgen": time_jaxgen, "profile": profile}[part](lines)
+                time_jaxgen(lines, {"jaxgen": "float32", "int8": "int8"}[part])
 
 
 def prompts(count: int) -> list[str]:
@@ -53,8 +53,7 @@ def prompts(count: int) -> list[str]:
 
 
 def ask_peer(python: str, **request: object) -> dict:
-    command = [python, str(Path(__file__).with_name("t5_peers.py"))]
-    return json.loads(subprocess.check_output(command, input=json.dumps(request), text=True))
+    return process.ask(python, "t5_peers.py", **request)
 
 
 def time_peer(peer: str, python: str, lines: list[str], scratch: Path) -> None:
@@ -74,12 +73,15 @@ def convert(python: str, folder: Path) -> str:
     return str(folder)
 
 
-def time_jaxgen(lines: list[str]) -> None:
-    generator = jaxgen.load(f"hf:{MODEL}")
+def time_jaxgen(lines: list[str], precision: str) -> None:
+    generator = jaxgen.load(f"hf:{MODEL}", precision=precision)
     generator.compile(generator.source.encode(lines), BEAM)
     start = time.perf_counter()
-    generator.generate(lines, BEAM)
-    print(f"jaxgen: {len(lines) / (time.perf_counter() - start):.1f} sentences/s")
+    texts = generator.generate(lines, BEAM)
+    rate = len(lines) / (time.perf_counter() - start)
+    pairs = list(read_pairs(CorpusSettings(dataset="multi30k"), "test") or ())[: len(lines)]
+    bleu = metrics.corpus_score("bleu", texts, [[german] for german, _ in pairs])
+    print(f"jaxgen, {precision}: {rate:.1f} sentences/s, {bleu:.2f} BLEU")
 
 
 def time_process(lines: list[str], scratch: Path) -> None:

@@ -1,7 +1,7 @@
 """Time to quality, German to English, beside OpenNMT-py. Whole processes, cold caches.
 
 python -m experiments.benchmarks.training multi30k --out race --seeds 1 2 3
-python -m experiments.benchmarks.training deu-eng.tsv --out race-tatoeba --peer-steps 6000
+python -m experiments.benchmarks.training deu-eng.tsv --out race-tatoeba --epochs 1
 """
 
 import argparse
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jaxgen
 from experiments.benchmarks import corpora, process
-from experiments.benchmarks.opennmt import STEPS, OpenNMT, add_peer_python
+from experiments.benchmarks.opennmt import OpenNMT, add_peer_python
 from jaxgen import metrics
 from jaxgen.data.lines import read_lines
 
@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("corpus", help="multi30k, or Tatoeba's English-German TSV")
     parser.add_argument("--out", type=Path, required=True, help="a new folder for the runs")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    parser.add_argument("--peer-steps", type=int, default=STEPS, help="stretches its schedule")
+    parser.add_argument("--epochs", type=float, help="also race a run of this length")
     add_peer_python(parser)
     arguments = parser.parse_args()
     out = arguments.out.absolute()
@@ -38,18 +38,21 @@ def main() -> None:
     def theirs(seed: int) -> Figures:
         peer = OpenNMT(arguments.peer_python, out / f"peer-{seed}")
         sources, targets = (list(read_lines(out / f"train.{side}")) for side in ("source", "ref"))
-        done = peer.train(sources, targets, seed, arguments.peer_steps)
+        done = peer.train(sources, targets, seed)
         return figures(done, lambda path: peer.translate(path).texts, out)
 
-    def mine(seed: int) -> Figures:
-        run = out / f"jaxgen-{seed}"
-        command = "train", *ours, "--out", run, "--seed", seed
-        done = process.jaxgen(*command, cache=out / f"cache-{seed}")
+    def mine(seed: int, *flags: object) -> Figures:
+        run = out / "-".join(map(str, ("jaxgen", seed, *flags[1::2])))
+        command = "train", *ours, "--out", run, "--seed", seed, *flags
+        done = process.jaxgen(*command, cache=out / "programs" / run.name)
         return figures(done, lambda path: jaxgen.load(run).generate(read_lines(path)), out)
 
     print("| System | Seed | Seconds | Peak GB | Validation BLEU | Test BLEU |")
     print("|---|---|---|---|---|---|")
     report("OpenNMT-py", theirs, arguments.seeds)
+    if epochs := arguments.epochs:
+        name = f"jaxgen, --epochs {epochs:g}"
+        report(name, lambda seed: mine(seed, "--epochs", epochs), arguments.seeds)
     report("jaxgen", mine, arguments.seeds)
 
 

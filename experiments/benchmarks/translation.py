@@ -1,12 +1,11 @@
-"""Width-5 decoding of the 1,000 Multi30k test sentences in float32, beside OpenNMT-py.
+"""Width-5 decoding of the 1,000 Multi30k test sentences, beside OpenNMT-py and CTranslate2.
 
-python -m experiments.benchmarks.translation race/multi30k-de-en --peer race/peer
+python -m experiments.benchmarks.translation race/jaxgen-1 --peer race/peer-1
 """
 
 import argparse
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import jaxgen
@@ -17,7 +16,7 @@ from jaxgen.data.export import export
 from jaxgen.data.lines import read_lines
 
 REPEATS = 3
-STOPS = {"finished": "stop when 5 have finished", "bound": "default rule"}
+STOPS = {"finished": "stopping when 5 have finished", "bound": "default rule"}
 
 
 def main() -> None:
@@ -26,41 +25,58 @@ def main() -> None:
     add_peer_arguments(parser)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        export("multi30k", scratch, "test")
         race(arguments.run, OpenNMT(arguments.peer_python, arguments.peer), Path(scratch))
+        lines = list(read_lines(Path(scratch, "test.source")))
+    time_ctranslate2(arguments.run, arguments.peer_python, lines)
 
 
 def race(run: Path, peer: OpenNMT, scratch: Path) -> None:
-    export("multi30k", scratch, "test")
     source = scratch / "test.source"
     lines = list(read_lines(source))
     references = [[line] for line in read_lines(scratch / "test.ref")]
 
-    def report(name: str, texts: list[str], warm: list[float], whole: list[float]) -> None:
-        rate = len(lines) / statistics.median(warm)
+    def report(name: str, texts: list[str], warm: float, whole: list[float]) -> None:
         bleu = metrics.corpus_score("bleu", texts, references)
-        print(f"| {name} | {rate:.0f} | {whole[0]:.1f} | {min(whole[1:]):.1f} | {bleu:.2f} |")
+        seconds = f"{whole[0]:.1f} | {min(whole[1:]):.1f}"
+        print(f"| {name} | {len(lines) / warm:.0f} | {seconds} | {bleu:.2f} |", flush=True)
+
+    def ours(precision: str, stop: str) -> list[str]:
+        generator, beam = jaxgen.load(run, precision=precision), decoding.Beam(stop=stop)
+        warm = process.median_seconds(lambda: generator.generate(lines, beam))
+        command = "generate", run, "-i", source, "-o", scratch / "output"
+        flags, cache = ("--precision", precision, "-s", f"stop={stop}"), scratch / precision / stop
+        whole = [process.jaxgen(*command, *flags, cache=cache).seconds for _ in range(REPEATS)]
+        texts = list(read_lines(scratch / "output"))
+        report(f"jaxgen, {precision}, {STOPS[stop]}", texts, warm, whole)
+        return texts
 
     print("| System | Sentences/s | Process, first use (s) | Later use (s) | BLEU |")
     print("|---|---|---|---|---|")
     theirs = [peer.translate(source) for _ in range(REPEATS)]
-    warm, whole = [one.decoding_seconds for one in theirs], [one.seconds for one in theirs]
-    report("OpenNMT-py", theirs[0].texts, warm, whole)
+    warm = statistics.median(one.decoding_seconds for one in theirs)
+    report("OpenNMT-py", theirs[0].texts, warm, [one.seconds for one in theirs])
+    found = {(kind, stop): ours(kind, stop) for kind in ("float32", "int8") for stop in STOPS}
 
-    generator = jaxgen.load(run)
-    for stop, name in STOPS.items():
-        beam = decoding.Beam(width=5, stop=stop)
-        texts, warm = generator.generate(lines, beam), []
-        for _ in range(REPEATS):
-            start = time.perf_counter()
-            generator.generate(lines, beam)
-            warm.append(time.perf_counter() - start)
-        command = "generate", run, "-i", source, "-o", scratch / "output", "-s", f"stop={stop}"
-        whole = [process.jaxgen(*command, cache=scratch / stop).seconds for _ in range(REPEATS)]
-        report(f"jaxgen, {name}", texts, warm, whole)
-
-    exhaustive = generator.generate(lines, decoding.Beam(width=5, stop="limit"))
-    changed = sum(map(str.__ne__, texts, exhaustive))
+    exhaustive = jaxgen.load(run).generate(lines, decoding.Beam(stop="limit"))
+    changed = sum(map(str.__ne__, found["float32", "bound"], exhaustive))
     print(f"\nNever stopping early changes {changed} of the default rule's outputs.")
+
+
+def time_ctranslate2(run: Path, python: str, lines: list[str]) -> None:
+    """It takes as many steps as our mean output has tokens, which is fewer than a search takes."""
+    generator = jaxgen.load(run)
+    length = round(statistics.mean(len(found[0].tokens) for found in generator.stream(lines)))
+    answer = process.ask(
+        python,
+        "ctranslate2_peer.py",
+        sources=generator.source.encode(lines),
+        sizes=[len(generator.source.pieces), len(generator.target.pieces)],
+        length=length,
+    )
+    for precision, rate in answer["rates"].items():
+        model = f"{answer['parameters']:,} parameters, {length} steps"
+        print(f"CTranslate2, {precision}, {model}: {rate:.0f} sentences/s")
 
 
 if __name__ == "__main__":
