@@ -51,6 +51,8 @@ def _join(given: argparse.Namespace) -> bool:
             "process_id": given.host,
             "cluster_detection_method": "deactivate",
         }
+    # This service would catch SIGTERM, for a loop that asks after it. Ours simply resumes.
+    jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(**options)
     except ValueError as error:

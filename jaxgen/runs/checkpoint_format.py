@@ -6,7 +6,6 @@ much of a short command's time, and its failed reads print errors long after the
 
 import functools
 import json
-import logging
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,8 @@ from typing import Any
 import jax
 import numpy as np
 import tensorstore
+
+from jaxgen.console import root_logger_kept
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -85,16 +86,15 @@ def _checkpointer(*names: str) -> Any:
 
 @contextmanager
 def _quiet_orbax() -> Iterator[None]:
-    """Orbax logs through absl, which sets up the root logger for good if it has no handler."""
+    """Orbax logs each step, and a traceback before it raises. We report its errors ourselves."""
     from absl.logging import get_absl_logger
 
-    logger, stand_in = get_absl_logger(), logging.NullHandler()
+    logger = get_absl_logger()
     was_disabled, logger.disabled = logger.disabled, True
-    logging.root.addHandler(stand_in)
     try:
-        yield
+        with root_logger_kept():
+            yield
     finally:
-        logging.root.removeHandler(stand_in)
         logger.disabled = was_disabled
 
 

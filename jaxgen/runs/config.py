@@ -35,7 +35,7 @@ class InitSettings(Settings):
 
 
 class TrainingSettings(Settings):
-    epochs: Positive = 8
+    epochs: Annotated[Positive, Field(le=1e9)] = 8
     batch_tokens: Count = 1536
     accumulate: Count = 1
     shapes: Annotated[int, Field(ge=1, le=32)] = 5

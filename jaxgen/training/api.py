@@ -1,10 +1,8 @@
 """Training, from a config to finished run folders."""
 
-import errno
-import itertools
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +10,20 @@ import jax
 
 from jaxgen.console import log
 from jaxgen.data.batches import Batches
-from jaxgen.data.corpus import CorpusSettings
-from jaxgen.data.spool import Spool, spool
+from jaxgen.data.spool import spool
 from jaxgen.errors import InputError
 from jaxgen.models.blueprint import Blueprint
 from jaxgen.runs import hosts
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.training import loop
-from jaxgen.training.configure import configure, suit, tell_of_kept_settings
+from jaxgen.training import loop, resuming
+from jaxgen.training.configure import configure
 from jaxgen.training.devices import Devices
-from jaxgen.training.pack import Pack, check_packable
+from jaxgen.training.pack import Pack
 from jaxgen.training.preparation import Prepared, choose_vocabularies, prepare
 from jaxgen.training.step import Step
 from jaxgen.training.tensorboard import Events, writer_class
-from jaxgen.training.trial import Trial, finished_history
+from jaxgen.training.trial import Trial
 
 
 def train(
@@ -70,25 +67,25 @@ def train_together(
     if tensorboard:
         writer_class()
     folders = [RunFolder(out) for out in outs]
-    with _resumable(folders[0]), ExitStack() as held:
+    with resuming.advice_on_stops(folders[0]), ExitStack() as held:
         if not hosts.is_leader():
             cache = Path(held.enter_context(tempfile.TemporaryDirectory()))
         cache = cache or folders[0].token_cache
-        with spool(_data(configs[0], folders[0])) as corpus:
+        with spool(resuming.data_settings(configs[0], folders[0])) as corpus:
             checksums = corpus.checksums
             if any(other != checksums for other in hosts.gather(checksums)):
                 raise InputError("The hosts read different data. Give each the same files.")
-            configs = _claim(configs, folders, corpus, held)
-            if _leave_finished(folders, tensorboard):
+            configs = resuming.claim(configs, folders, corpus, held)
+            if resuming.leave_finished(folders, tensorboard):
                 return [None] * len(folders)
-            choose = hosts.on_leader(choose_vocabularies)
-            data = prepare(configs[0], corpus, choose(configs[0], corpus, folders[0], cache), cache)
+            vocabularies = choose_vocabularies(configs[0], corpus, folders[0], cache)
+            data = prepare(configs[0], corpus, vocabularies, cache)
         step = _step(configs[0], data)
 
         def trial(config: RunConfig, folder: RunFolder) -> Trial:
             trial = Trial(config, folder, data, step)
             if not folder.exists():
-                folder.create(config, checksums, data.vocabularies, data.length_limit)
+                folder.create(config, checksums, vocabularies, data.length_limit)
             folder.write_history(trial.history)
             if tensorboard:
                 trial.events = held.enter_context(closing(Events(folder, trial.history)))
@@ -103,60 +100,6 @@ def train_together(
         if hosts.is_leader():
             folders[0].drop_token_cache()
     return pack.errors()
-
-
-@contextmanager
-def _resumable(folder: RunFolder) -> Iterator[None]:
-    """Says how to go on after a full disk or an interrupt."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise InputError(
-            f"Could not write to {folder} or to {tempfile.gettempdir()}: the disk is full.\n"
-            "Any checkpoints are intact. Free some space, and run the same command to resume."
-        ) from error
-    except (KeyboardInterrupt, SystemExit):
-        log.info("Stopped. Run the same command to resume.")
-        raise
-
-
-def _data(config: RunConfig, folder: RunFolder) -> CorpusSettings:
-    """Each host reads the files that it was given, or else those that the run began with."""
-    stored = hosts.on_leader(lambda: folder.config().data if folder.exists() else None)()
-    data = config.data
-    if stored is None or data.source or data.pairs or data.dataset:
-        return data
-    return CorpusSettings.parse(stored.flat() | data.model_dump(exclude_unset=True))
-
-
-@hosts.on_leader
-def _claim(
-    configs: Sequence[RunConfig], folders: Sequence[RunFolder], corpus: Spool, held: ExitStack
-) -> list[RunConfig]:
-    """Takes hold of the folders, and decides every setting."""
-    suited = [suit(config, corpus, folder) for config, folder in zip(configs, folders, strict=True)]
-    check_packable(suited)
-    for config, folder in zip(suited, folders, strict=True):
-        held.enter_context(folder.claimed(config, corpus.checksums))
-    tell_of_kept_settings(configs[0], suited[0], corpus)
-    return suited
-
-
-@hosts.on_leader
-def _leave_finished(folders: Sequence[RunFolder], tensorboard: bool) -> bool:
-    """Whether every run is finished. If so, mends what a kill after the last save may have left."""
-    histories = list(itertools.takewhile(bool, map(finished_history, folders)))
-    if len(histories) < len(folders):
-        return False
-    for folder, history in zip(folders, histories, strict=True):
-        folder.write_history(history)
-        folder.drop_token_cache()
-        if tensorboard:
-            Events(folder, history).close()
-        log.info("%s is finished.", folder)
-    return True
 
 
 def _step(config: RunConfig, data: Prepared) -> Step:

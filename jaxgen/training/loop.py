@@ -28,7 +28,7 @@ def run(
     settings = configs[0].training
     steps_per_epoch = batches.per_epoch / settings.accumulate
     total = math.ceil(settings.epochs * steps_per_epoch)
-    validate_every = max(1, round(configs[0].validation.every * steps_per_epoch))
+    validate_every = max(1, round(min(configs[0].validation.every * steps_per_epoch, total)))
     streams = [batches.stream(config.seed, start * settings.accumulate) for config in configs]
 
     def next_batch() -> Batch:
@@ -40,7 +40,7 @@ def run(
     with progress_bar("Training", total, start, show=progress) as advance:
         for done in range(start + 1, total + 1):
             rates = stack([Rates.at(config.training, done - 1, total) for config in configs])
-            parts = [next_batch() for _ in range(settings.accumulate)]
+            parts = (next_batch() for _ in range(settings.accumulate))
             learners, totals = step(learners, parts, rates)
             # One step ahead keeps the device busy. More would only make the bar lie.
             jax.block_until_ready(unlogged[-1:])

@@ -19,6 +19,7 @@ from jaxgen.data.vocabulary import Pieces
 from jaxgen.errors import InputError
 from jaxgen.runs.config import LengthSettings, RunConfig
 from jaxgen.runs.folder import VOCABULARY_FILES, RunFolder
+from jaxgen.runs.hosts import on_leader
 
 _SAMPLE = 200_000  # pairs that the vocabularies and the length limit are learned from
 
@@ -34,6 +35,7 @@ class Prepared:
     validation: list[tuple[Pair, Encoded]]
 
 
+@on_leader
 def choose_vocabularies(
     config: RunConfig, corpus: Spool, folder: RunFolder, cache: Path
 ) -> Vocabularies:

@@ -1,0 +1,73 @@
+"""What is settled before any work, by what the folders already hold. The first host decides."""
+
+import errno
+import itertools
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from jaxgen.console import log
+from jaxgen.data.corpus import CorpusSettings
+from jaxgen.data.spool import Spool
+from jaxgen.errors import InputError
+from jaxgen.runs.config import RunConfig
+from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.hosts import on_leader
+from jaxgen.training.configure import suit, tell_of_kept_settings
+from jaxgen.training.pack import check_packable
+from jaxgen.training.tensorboard import Events
+from jaxgen.training.trial import finished_history
+
+
+@contextmanager
+def advice_on_stops(folder: RunFolder) -> Iterator[None]:
+    """Says how to go on after a full disk or an interrupt."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(
+            f"Could not write to {folder} or to {tempfile.gettempdir()}: the disk is full.\n"
+            "Any checkpoints are intact. Free some space, and run the same command to resume."
+        ) from error
+    except (KeyboardInterrupt, SystemExit):
+        log.info("Stopped. Run the same command to resume.")
+        raise
+
+
+def data_settings(config: RunConfig, folder: RunFolder) -> CorpusSettings:
+    """Each host reads the files that it was given, or else those that the run began with."""
+    stored = on_leader(lambda: folder.config().data if folder.exists() else None)()
+    data = config.data
+    if stored is None or data.source or data.pairs or data.dataset:
+        return data
+    return CorpusSettings.parse(stored.flat() | data.model_dump(exclude_unset=True))
+
+
+@on_leader
+def claim(
+    configs: Sequence[RunConfig], folders: Sequence[RunFolder], corpus: Spool, held: ExitStack
+) -> list[RunConfig]:
+    """Takes hold of the folders, and decides every setting."""
+    suited = [suit(config, corpus, folder) for config, folder in zip(configs, folders, strict=True)]
+    check_packable(suited)
+    for config, folder in zip(suited, folders, strict=True):
+        held.enter_context(folder.claimed(config, corpus.checksums))
+    tell_of_kept_settings(configs[0], suited[0], corpus)
+    return suited
+
+
+@on_leader
+def leave_finished(folders: Sequence[RunFolder], tensorboard: bool) -> bool:
+    """Whether every run is finished. If so, mends what a kill after the last save may have left."""
+    histories = list(itertools.takewhile(bool, map(finished_history, folders)))
+    if len(histories) < len(folders):
+        return False
+    for folder, history in zip(folders, histories, strict=True):
+        folder.write_history(history)
+        folder.drop_token_cache()
+        if tensorboard:
+            Events(folder, history).close()
+        log.info("%s is finished.", folder)
+    return True
