@@ -21,10 +21,15 @@ def terminal() -> "Console":
     return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def __getattr__(name: str) -> "Console":
-    if name != "stderr":
-        raise AttributeError(name)
-    return terminal()
+@contextmanager
+def root_logger_kept() -> Iterator[None]:
+    """Around libraries that log through absl, which sets up a root logger that has no handler."""
+    stand_in = logging.NullHandler()
+    logging.root.addHandler(stand_in)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(stand_in)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import enum
 import itertools
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -136,6 +137,7 @@ class _Labels:
                 for number in self.numbers[label]:
                     yield source, 0 if label in self.anchors else number, number, cost, target
 
+        self._check_size_without_empty_arcs(acceptor)
         fst = make_fst(acceptor.states, arcs(), acceptor.finals)
         if any(label in self.anchors for _, label, _, _ in acceptor.arcs):
             fst = _compose(fst, self._anchor_filter())
@@ -146,6 +148,28 @@ class _Labels:
         limits.check_size(fst.num_states, most, "states")
         _minimise(fst)
         return self._complement(fst) if acceptor.is_negated else fst
+
+    def _check_size_without_empty_arcs(self, acceptor: Acceptor) -> None:
+        """OpenFst copies to a state all that its empty arcs reach, and cannot be told to stop."""
+        skips, reads, entered = defaultdict(list), Counter[int](), {0}
+        for source, label, _, target in acceptor.arcs:
+            if isinstance(label, str):
+                reads[source] += len(self.numbers[label])
+                entered.add(target)
+            else:
+                skips[source].append(target)
+        skipping = entered & skips.keys()
+        if len(skipping) * reads.total() <= limits.ARCS:
+            return
+        copies = 0
+        for state in skipping:
+            reached, waiting = {state}, [state]
+            while waiting:
+                new = [each for each in skips.get(waiting.pop(), ()) if each not in reached]
+                reached.update(new)
+                waiting += new
+            copies += len(reached) + sum(reads.get(each, 0) for each in reached)
+            limits.check_size(copies, limits.ARCS, "arcs")
 
     def _complement(self, fst: kaldifst.StdVectorFst) -> kaldifst.StdVectorFst:
         """Missing arcs lead to a new state, and final states change places with the others."""

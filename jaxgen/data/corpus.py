@@ -6,6 +6,7 @@ from typing import Literal, Self, get_args
 
 import pydantic
 
+from jaxgen.console import log
 from jaxgen.data.datasets.named import Example, read_dataset
 from jaxgen.data.lines import one_line, zip_lines
 from jaxgen.data.tables import Table
@@ -100,6 +101,8 @@ def _columns(table: Table, settings: CorpusSettings) -> list[str]:
         if given := source or target:
             other = "1" if table.number(given) == 2 else "2"
             return [source or other, target or other]
+        if table.has_keys:  # Programs write keys in any order.
+            log.info("%s: %r is read as the source and %r as the target.", table.name, *table.names)
         return ["1", "2"]
     raise InputError(
         f"{table.name}: choose two columns with source_field and target_field. "

@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from jaxgen.data.output import open_output, replacing  # noqa: F401
 from jaxgen.errors import InputError
 
 MAX_LINE_CHARACTERS = 32_000_000

@@ -92,7 +92,8 @@ def _delimiter(sample: list[str]) -> str:
 
 
 def _read_csv(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]:
-    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True)
+    ended = (line + "\n" for line in lines)
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         line = reader.line_num + 1
         # The limit is the whole process's, so it is raised only while a row is being read.

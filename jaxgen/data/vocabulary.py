@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Protocol
 
-import sentencepiece
 from pydantic import Field
 
 from jaxgen.errors import InputError
@@ -61,6 +60,8 @@ class Pieces:
     special_ids = (pad_id, bos_id, unknown_id)
 
     def __init__(self, serialised: bytes) -> None:
+        import sentencepiece  # Checking a config imports this module, and should not wait for it.
+
         self.serialised = serialised
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialised)
 
@@ -79,6 +80,8 @@ class Pieces:
 
         SentencePiece keeps three for itself: NUL and `▅` stay unknown, and `▁` is a space.
         """
+        import sentencepiece
+
         sample = [_RESERVED.sub(" ", text[:_LONGEST_SAMPLE]) for text in texts]
         if kind != "word":
             sample += sorted(alphabet - {" "})

@@ -89,6 +89,17 @@ def test_an_automaton_past_a_limit_is_refused(speller, monkeypatch, limit):
         sequences(speller, Regex(".*a.{8}"))
 
 
+def test_optional_parts_that_would_multiply_the_arcs_are_refused(speller, monkeypatch):
+    monkeypatch.setattr(limits, "ARCS", 5000)
+    assert sequences(speller, Regex(".{0,100}")) == set(TEXTS)
+    with pytest.raises(InputError, match="more than 5,000 arcs"):
+        sequences(speller, Regex("(.?){100}"))
+
+
+def test_a_line_may_have_banned_phrases_of_its_own(speller):
+    assert sequences(speller, PerLine([Banned(["ab"])])) == sequences(speller, Banned(["ab"]))
+
+
 def test_phrases_are_whole_words_in_any_order(speller):
     def holds(text):
         return {"ab", "b"} <= set(re.findall(r"\w+", text))

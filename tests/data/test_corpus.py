@@ -116,6 +116,16 @@ def test_a_tsv_that_a_spreadsheet_quoted_gets_a_note_whose_remedy_works(table, c
     assert table("a.csv", quoted) == PAIRS
 
 
+def test_a_space_may_follow_the_separator(table):
+    assert table("a.csv", 'de, en\nHund, "dog, hound"\n') == [("Hund", "dog, hound")]
+
+
+def test_the_order_of_two_json_keys_is_never_taken_in_silence(table, caplog):
+    caplog.set_level(logging.INFO, "jaxgen")
+    assert table("a.jsonl", '{"en": "dog", "de": "Hund"}') == [("dog", "Hund")]
+    assert "'en' is read as the source and 'de' as the target" in caplog.text
+
+
 def test_null_and_nan_are_empty(table):
     assert table("a.jsonl", '{"de": null, "en": NaN}') == [("", "")]
 

@@ -7,6 +7,7 @@ import hashlib
 import http.server
 import importlib.util
 import json
+import logging
 import subprocess
 import sys
 import threading
@@ -155,6 +156,12 @@ def test_only_the_missing_file_is_downloaded(server, local):
     (local / "e2e/devset.csv").unlink()
     assert len(examples("e2e", "validation")) == 3
     assert server.requests == ["/e2e/devset.csv"]
+
+
+def test_tfds_leaves_the_root_logger_as_it_was(server, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    assert examples("e2e")
+    assert logging.root.handlers == []
 
 
 def test_a_changed_file_is_refused(server):

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core import read_only_builder, registered
 
-from jaxgen.console import log
+from jaxgen.console import log, root_logger_kept
 from jaxgen.data.datasets import builders  # noqa: F401  (registers ours)
 from jaxgen.data.datasets.catalog import CATALOG, Record, local_folder
 from jaxgen.errors import InputError, missing_extra, unknown_name
@@ -24,6 +24,7 @@ _SPLIT_NAMES = {"validation": ("validation", "valid", "val", "dev")}
 _BATCH = 1024
 
 
+@root_logger_kept()
 def find_builder(name: str) -> Any:
     """The builder, from JAXGEN_DATA if the set is prepared there. Downloads nothing."""
     if re.match(r"[\w-]+:[^\d*]", name):  # TFDS would look such a namespace up on the network.
@@ -59,6 +60,7 @@ def text_fields(builder: Any) -> list[str]:
     return list(walk(builder.info.features.get_tensor_info(), ()))
 
 
+@root_logger_kept()
 def read_records(builder: Any, split: str, fields: tuple[str, str]) -> Iterator[Record] | None:
     if not builder.is_prepared():
         _prepare(builder)
