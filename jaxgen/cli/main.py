@@ -49,3 +49,8 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"Error: {place}{error.strerror or error}.")
+    except (MemoryError, RuntimeError) as error:
+        # XLA's own kind of error cannot be named without importing jax.
+        if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        sys.exit("Error: Out of memory. Try a smaller model, batch, width or length.")

@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -134,6 +135,17 @@ def test_files_of_different_lengths_are_refused_with_both_counts(tiny_run, sourc
 def test_a_bad_decoder_setting_is_explained(tiny_run, source, setting, message):
     with pytest.raises(InputError, match=message):
         invoke("generate", tiny_run, "-i", source, "-s", setting)
+
+
+@pytest.mark.slow
+def test_a_model_too_large_for_memory_is_one_line(cli, toy_corpus, tmp_path):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+
+    flags = as_flags(toy_corpus.settings | {"model.hidden_size": 16384})
+    done = cli("train", "--out", tmp_path / "run", *flags, preexec_fn=cap)
+    assert done.stderr.splitlines()[-1].startswith("Error: Out of memory.")
+    assert "Traceback" not in done.stderr
 
 
 def test_a_config_error_needs_no_jax(tmp_path):
