@@ -34,7 +34,7 @@ def demo(out: str | Path | None = None, settings: dict[str, object] | None = Non
     for word, phonemes in read_pairs(config.data, "test") or ():
         pronunciations[word].append(phonemes)
     found = {
-        name: [outputs[0] for outputs in generator.stream(pronunciations, decoder)]
+        name: [outputs[0] for outputs in generator.stream(list(pronunciations), decoder)]
         for name, decoder in _DECODERS.items()
     }
     console = Console(markup=False, highlight=False)
