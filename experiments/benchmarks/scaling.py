@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_inputs(folder, arguments.tatoeba)
+        with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts from its parent's.
+            apart.submit(write_inputs, folder, arguments.tatoeba).result()
         (folder / "captions").symlink_to(arguments.captions.absolute())
         (folder / "dialogues").symlink_to(arguments.dialogues.absolute())
         print("| Job | First use (s) | Later use (s) | Python (s) | Peak GB |")
