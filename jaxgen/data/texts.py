@@ -3,7 +3,7 @@
 import os
 import reprlib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jaxgen.errors import InputError
@@ -28,9 +28,9 @@ def clean_texts(texts: Iterable[str], name: str) -> Iterator[str]:
 
 
 def items(values: Any, name: str) -> Iterator[Any]:
-    """Refuses what would give characters, keys or column names in place of a list's items."""
+    """Refuses what would give characters or column names in place of a list's items."""
     is_table = hasattr(values, "columns")
-    if is_table or isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    if is_table or isinstance(values, str | bytes) or not isinstance(values, Iterable):
         given = "one string" if isinstance(values, str) else f"a {type(values).__name__}"
         raise InputError(f"Give {name} as a list of lines, not {given}: ['like this'].")
     return iter(values)

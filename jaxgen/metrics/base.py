@@ -5,7 +5,7 @@ Everything else (corpus scores, intervals, paired tests) is arithmetic on those 
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -104,7 +104,7 @@ class Scorer:
         self._seen: dict[tuple[int, str], np.ndarray] = {}
 
     def statistics(self, hypotheses: Iterable[str]) -> Statistics:
-        hypotheses = list(clean_texts(hypotheses, "hypotheses"))
+        hypotheses = clean_hypotheses(hypotheses)
         if len(hypotheses) != len(self.references):
             raise InputError(
                 f"There are {len(hypotheses):,} hypotheses but references for "
@@ -135,20 +135,33 @@ class Scorer:
                 )
 
 
+def clean_hypotheses(hypotheses: Iterable[str], name: str = "hypotheses") -> list[str]:
+    _refuse_dictionary(hypotheses, name)
+    return list(clean_texts(hypotheses, name))
+
+
 def clean_references(references: Iterable[Any]) -> list[list[str]]:
     """Each segment's references, from one text or several. A segment of blanks keeps one."""
+    _refuse_dictionary(references, "references")
     return [_present(texts, i) for i, texts in enumerate(items(references, "references"))]
 
 
 def _present(references: Any, segment: int) -> list[str]:
     """A blank, None or NaN is a missing reference."""
     name = f"references[{segment}]"
+    _refuse_dictionary(references, name)
     if isinstance(references, str | bytes) or not isinstance(references, Iterable):
         given = [clean_text(references, name)]
     elif not (given := list(items(references, name))):
         raise InputError(f"Segment {segment + 1} has no reference. Give it one, or leave it out.")
     known = (text for text in given if not (text is None or _is_nan(text)))
     return [text for text in clean_texts(known, name) if text and not text.isspace()] or [""]
+
+
+def _refuse_dictionary(texts: object, name: str) -> None:
+    """Other tools take texts by their ids, and here the ids would be scored."""
+    if isinstance(texts, Mapping):
+        raise InputError(f"Give {name} as a list, not a dict, whose keys would be scored.")
 
 
 def _is_nan(value: object) -> bool:

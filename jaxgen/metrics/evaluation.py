@@ -7,9 +7,9 @@ from typing import Any
 
 from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
-from jaxgen.data.texts import clean_texts, items, one_or_many
+from jaxgen.data.texts import items, one_or_many
 from jaxgen.errors import InputError
-from jaxgen.metrics.base import References, clean_references
+from jaxgen.metrics.base import References, clean_hypotheses, clean_references
 from jaxgen.metrics.files import Lists, read_outputs, read_references
 from jaxgen.metrics.registry import get, get_all
 from jaxgen.metrics.significance import Test, check_resampling, compare
@@ -35,7 +35,7 @@ def evaluate(
     """Score each system's outputs. `options` are the fields of `jaxgen.metrics.Options`."""
     check_resampling(test, resamples, seed)
     outputs = [
-        list(clean_texts(texts, f"systems[{place}]"))
+        clean_hypotheses(texts, f"systems[{place}]")
         for place, texts in enumerate(items(systems, "systems"))
     ]
     if not outputs:

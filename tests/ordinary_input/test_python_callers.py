@@ -76,9 +76,15 @@ def test_what_is_not_a_list_of_texts_is_refused(name, run):
     with pytest.raises(InputError, match="not UTF-8"):
         TAKERS[name](run, ["Hund", b"T\xfcr".decode(errors="surrogateescape"), "Tür"])
     files = [] if "ablate" in name else ["abc", DE]
-    for texts in *files, None, dict.fromkeys("abc", "Hund"), Frame("abc"):
+    for texts in *files, None, Frame("abc"):
         with pytest.raises(InputError, match="as a list"):
             TAKERS[name](run, texts)
+
+
+@pytest.mark.parametrize("name", ["hypotheses", "references", "evaluate-system"])
+def test_texts_by_their_ids_are_not_scored_by_the_ids(name):
+    with pytest.raises(InputError, match="not a dict"):
+        TAKERS[name](None, dict(zip("abc", LINES, strict=True)))
 
 
 def test_none_and_nan_among_a_segments_references_are_missing_ones():
