@@ -110,6 +110,10 @@ def ablate(
         )
         folder.write_results(ablation.table, ablation.outputs)
         write_report(ablation, folder.report, title or ("" if run is generator else str(run)))
+    if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
+        log.warning(
+            "%d outputs were truncated at the length limit. Set it with -s max_length=N.", truncated
+        )
     if len(sets[0].sources) < _FEW_LINES and len(settings) > 1 and test == "bootstrap":
         log.warning("On so few lines these p-values are too small. Use --test randomization.")
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"

@@ -82,6 +82,8 @@ def inspect(
     values = {"text": text, "ref": ref, "beam": beam, "output": output, "reference_path": path}
     write_page("inspect.html", out, data=data, **values)
     log.info("Output: %s", printable(output.text))
+    if output.status == "truncated":
+        log.warning("It was truncated at the length limit. Set that with -s max_length=N.")
     if path:
         log.info("%s", f"{path.story} {path.verdict}".strip())
     return output

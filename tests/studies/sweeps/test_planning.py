@@ -7,6 +7,8 @@ import math
 import pickle
 import shutil
 import statistics
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -192,6 +194,15 @@ def test_slurm_takes_any_option_of_sbatch():
     expected = {"cpus_per_task": "4", "exclusive": True, "time": "2:00:00"}
     assert found["additional_parameters"] == expected
     assert (found["wckey"], found["srun_args"]) == (None, ["--cpus-per-task=4"])
+
+
+def test_importing_the_sweep_leaves_the_callers_logging_open_and_needs_no_jax(tmp_path):
+    script = (
+        "import logging, sys; logging.basicConfig(filename='log', filemode='w');"
+        "from jaxgen import sweep; logging.error('kept'); assert 'jax' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert "kept" in (tmp_path / "log").read_text()
 
 
 def test_submitit_is_told_the_time_limit_in_minutes():
