@@ -47,8 +47,3 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while chunk := list(itertools.islice(iterator, size)):
         yield chunk
-
-
-def shorten(ids: list[int], most: int) -> list[int]:
-    """At most `most` ids, still closed by the end token."""
-    return ids if len(ids) <= most else ids[: most - 1] + ids[-1:]

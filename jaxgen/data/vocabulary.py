@@ -15,6 +15,7 @@ from jaxgen.settings import Settings
 
 Kind = Literal["bpe", "unigram", "char", "word"]
 PieceCount = Annotated[int, Field(ge=8, le=1_000_000)]
+_LONGEST_PIECE = 64  # characters, with room to spare; spares tokenising all of a huge line
 _LONGEST_SAMPLE = 16_384  # characters; SentencePiece's BPE aborts on much longer words
 _RESERVED = re.compile("[\0▅]")  # SentencePiece learns nothing from a text that holds one
 
@@ -51,6 +52,19 @@ class Vocabulary(Protocol):
 def tidy(text: str) -> str:
     """Composed accents and single spaces. Nothing else changes, so outputs keep their spelling."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
+
+
+def encode_within(
+    vocabulary: Vocabulary, texts: Sequence[str], most: int
+) -> list[tuple[list[int], bool]]:
+    """For each text, at most `most` ids, closed by the end token, and whether it had to be cut."""
+    room = most * _LONGEST_PIECE
+    texts = [text if len(text) < room else tidy(text) for text in texts]
+    encoded = vocabulary.encode([text[:room] for text in texts])
+    return [
+        (ids[:-1][: most - 1] + ids[-1:], len(ids) > most or len(text) > room)
+        for text, ids in zip(texts, encoded, strict=True)
+    ]
 
 
 class Pieces:

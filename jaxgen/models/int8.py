@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int8
 
-Model = TypeVar("Model", bound=nnx.Module)
+Model = TypeVar("Model")
 
 
 class Int8Linear(nnx.Module):

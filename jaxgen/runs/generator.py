@@ -151,7 +151,7 @@ class Generator:
         *,
         first_line: int = 1,
         texts: Sequence[str] | None = None,
-        **details: bool,
+        **details: Any,
     ) -> None:
         """Compiles all that `hypotheses` would, by decoding filler rows alone."""
         for part, bound in self._with_automata(sources, decoder, first_line, texts):

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from jaxgen.console import log
-from jaxgen.data.tokens import shorten
-from jaxgen.data.vocabulary import Vocabulary, tidy
+from jaxgen.data.vocabulary import Vocabulary, encode_within
 from jaxgen.errors import InputError
 
 MAX_TOKENS = 8192
-_LONGEST_PIECE = 64  # characters, with room to spare; spares tokenising all of a huge line
 
 
 @dataclass
@@ -26,15 +24,13 @@ class Intake:
 
     def __call__(self, lines: Sequence[str]) -> list[list[int]]:
         """A blank line gives the end token alone."""
-        most_characters = self.max_tokens * _LONGEST_PIECE
-        texts = [line if len(line) < most_characters else tidy(line) for line in lines]
-        encoded = self.vocabulary.encode([text[:most_characters] for text in texts])
-        for text, ids in zip(texts, encoded, strict=True):
+        encoded = encode_within(self.vocabulary, lines, self.max_tokens)
+        for ids, was_cut in encoded:
             self.lines_read += 1
-            if len(ids) > self.max_tokens or len(text) > most_characters:
+            if was_cut:
                 self._too_long()
             self._counts["unknown"] += self.vocabulary.unknown_id in ids
-        return [shorten(ids, self.max_tokens) for ids in encoded]
+        return [ids for ids, _ in encoded]
 
     def check(self, line: str) -> None:
         """Refuses what a call would, without tokenising a line that is plainly short enough."""

@@ -14,8 +14,8 @@ import filelock
 from jaxgen.console import log
 from jaxgen.data.limits import LengthLimit
 from jaxgen.data.spool import Pair, Spool
-from jaxgen.data.tokens import TokenCache, chunks, shorten
-from jaxgen.data.vocabulary import Pieces
+from jaxgen.data.tokens import TokenCache, chunks
+from jaxgen.data.vocabulary import Pieces, encode_within
 from jaxgen.errors import InputError
 from jaxgen.runs.config import LengthSettings, RunConfig
 from jaxgen.runs.folder import VOCABULARY_FILES, RunFolder
@@ -92,15 +92,15 @@ def _encode(
 ) -> Iterator[tuple[Pair, Encoded]]:
     counts: Counter[str] = Counter()
     for chunk in chunks(pairs, 10_000):
-        sides = map(Pieces.encode, vocabularies, zip(*chunk, strict=True))
-        for pair, source, target in zip(chunk, *sides, strict=True):
-            long_source = len(source) > lengths.max_source
-            if len(target) > lengths.max_target or (long_source and not lengths.truncate_source):
+        most = lengths.max_source, lengths.max_target
+        sides = map(encode_within, vocabularies, zip(*chunk, strict=True), most)
+        for pair, (source, long_source), (target, long_target) in zip(chunk, *sides, strict=True):
+            if long_target or (long_source and not lengths.truncate_source):
                 counts["skipped"] += 1
                 continue
             counts["kept"] += 1
             counts["cut"] += long_source
-            yield pair, (shorten(source, lengths.max_source), target)
+            yield pair, (source, target)
     limits = f"lengths.max_source={lengths.max_source} or lengths.max_target={lengths.max_target}"
     if not counts["kept"]:
         raise InputError(

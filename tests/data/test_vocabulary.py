@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxgen.data.vocabulary import Pieces, tidy
+from jaxgen.data.vocabulary import Pieces, encode_within, tidy
 
 TEXTS = ["Größe … x² ，你好 <unk> <s> </s>", "a", "Привет, мир"]
 ALPHABET = set("".join(TEXTS))
@@ -23,6 +23,13 @@ def test_a_corpus_too_small_for_the_size_gets_a_smaller_vocabulary(kind):
     pieces = Pieces.learn(TEXTS, ALPHABET, kind, size=8000)
     assert len(pieces) < 200
     assert pieces.decode(pieces.encode(TEXTS)) == TEXTS
+
+
+def test_text_is_cut_by_its_tokens_and_not_by_its_spaces():
+    pieces = Pieces.learn(["a b"], set("ab "), "word", size=8)
+    texts = ["a b", "a b a", "a" + " " * 1000 + "b", "a b " * 10**6]
+    (ids,) = pieces.encode(["a b"])
+    assert encode_within(pieces, texts, 3) == [(ids, cut) for cut in (False, True, False, True)]
 
 
 def test_spacing_and_accents_are_made_uniform():
