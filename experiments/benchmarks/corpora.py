@@ -16,7 +16,7 @@ def write_multi30k(folder: Path) -> None:
         export("multi30k", folder, split)
 
 
-def write_tatoeba(table: Path, folder: Path) -> None:
+def write_tatoeba(table: Path, folder: Path, most: int | None = None) -> None:
     """Split by English sentence, since one often comes with several German ones."""
     german = defaultdict(list)
     with (gzip.open if table.suffix == ".gz" else open)(table, "rt", encoding="utf-8") as rows:
@@ -28,6 +28,7 @@ def write_tatoeba(table: Path, folder: Path) -> None:
     shuffle(english)
     training = [(source, target) for target in english[2 * HELD_OUT :] for source in german[target]]
     shuffle(training)
+    del training[most or len(training) :]
     held_out = [(german[target][0], target) for target in english[: 2 * HELD_OUT]]
     splits = {"train": training, "validation": held_out[:HELD_OUT], "test": held_out[HELD_OUT:]}
     for split, pairs in splits.items():

@@ -1,7 +1,7 @@
 """Time to quality, German to English, beside OpenNMT-py. Whole processes, cold caches.
 
 python -m experiments.benchmarks.training multi30k --out race --seeds 1 2 3
-python -m experiments.benchmarks.training deu-eng.tsv --out race-tatoeba --epochs 1
+python -m experiments.benchmarks.training deu-eng.tsv --out race-tatoeba --pairs 29000
 """
 
 import argparse
@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("corpus", help="multi30k, or Tatoeba's English-German TSV")
     parser.add_argument("--out", type=Path, required=True, help="a new folder for the runs")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    parser.add_argument("--epochs", type=float, help="also race a run of this length")
+    parser.add_argument("--pairs", type=int, help="train on so many of Tatoeba's; by default all")
     add_peer_python(parser)
     arguments = parser.parse_args()
     out = arguments.out.absolute()
@@ -32,7 +32,7 @@ def main() -> None:
         corpora.write_multi30k(out)
         ours = ["multi30k-de-en"]
     else:
-        corpora.write_tatoeba(Path(arguments.corpus), out)
+        corpora.write_tatoeba(Path(arguments.corpus), out, arguments.pairs)
         ours = corpora.training_flags(out)
 
     def theirs(seed: int) -> Figures:
@@ -41,18 +41,15 @@ def main() -> None:
         done = peer.train(sources, targets, seed)
         return figures(done, lambda path: peer.translate(path).texts, out)
 
-    def mine(seed: int, *flags: object) -> Figures:
-        run = out / "-".join(map(str, ("jaxgen", seed, *flags[1::2])))
-        command = "train", *ours, "--out", run, "--seed", seed, *flags
+    def mine(seed: int) -> Figures:
+        run = out / f"jaxgen-{seed}"
+        command = "train", *ours, "--out", run, "--seed", seed
         done = process.jaxgen(*command, cache=out / "programs" / run.name)
         return figures(done, lambda path: jaxgen.load(run).generate(read_lines(path)), out)
 
     print("| System | Seed | Seconds | Peak GB | Validation BLEU | Test BLEU |")
     print("|---|---|---|---|---|---|")
     report("OpenNMT-py", theirs, arguments.seeds)
-    if epochs := arguments.epochs:
-        name = f"jaxgen, --epochs {epochs:g}"
-        report(name, lambda seed: mine(seed, "--epochs", epochs), arguments.seeds)
     report("jaxgen", mine, arguments.seeds)
 
 

@@ -84,7 +84,7 @@ def _locate(name: str, file: Path) -> str:
 def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
     """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
     tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
-    epochs = given.get("training.epochs", round(_clip(400 * tokens**-0.35, 2, 100)))
+    epochs = given.get("training.epochs", round(_clip(300 * tokens**-0.3, 2, 100)))
     batch_tokens = 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64)
     steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
     defaults = {

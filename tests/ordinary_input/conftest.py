@@ -1,7 +1,6 @@
 import socket
 
 import pytest
-import submitit  # noqa: F401  (first imported inside a CliRunner, it closes pytest's stderr)
 
 from tests.ordinary_input.commands import DE, EN, SOURCE, TARGET
 

@@ -72,7 +72,7 @@ def test_an_output_with_a_line_break_is_one_line(command, tiny_run, monkeypatch)
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [generate, ablate, inspect])
 def test_truncated_outputs_are_reported(command, tiny_run, caplog):
-    command(tiny_run, "-s", "max_length=2")
+    command(tiny_run, "-s", "max_length=1")
     assert "truncated" in caplog.text
 
 
