@@ -3,6 +3,7 @@
 import functools
 import logging
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 log = logging.getLogger("jaxgen")
+_SECONDS_BETWEEN_NOTES = 30
 
 
 @functools.cache
@@ -36,9 +38,9 @@ def root_logger_kept() -> Iterator[None]:
 def progress_bar(
     description: str, total: int | None, done: int = 0, *, show: bool = True
 ) -> Iterator[Callable[[int], None]]:
-    """A bar with the time left, on a terminal only. Yields a function that advances it."""
+    """A bar with the time left, or off a terminal a note now and then. Yields what advances it."""
     if not (show and sys.stderr.isatty()):
-        yield lambda amount: None
+        yield _occasional_notes(description, total, done) if show and total else lambda amount: None
         return
     from rich import progress
 
@@ -52,3 +54,16 @@ def progress_bar(
     with bars:
         task = bars.add_task(description, total=total, completed=done)
         yield lambda amount: bars.advance(task, amount)
+
+
+def _occasional_notes(description: str, total: int, done: int) -> Callable[[int], None]:
+    noted_at = time.monotonic()
+
+    def advance(amount: int) -> None:
+        nonlocal done, noted_at
+        done += amount
+        if done < total and time.monotonic() - noted_at >= _SECONDS_BETWEEN_NOTES:
+            noted_at = time.monotonic()
+            log.info("%s: %d of %d.", description, done, total)
+
+    return advance

@@ -12,6 +12,7 @@ def ablate(
     source: Annotated[Path, Option(metavar="FILE", help="The test set's sources, one a line.")],
     ref: metric_options.References,
     out: Annotated[Path, Option(metavar="DIR", help="Gets the results. A rerun resumes there.")],
+    source_column: options.SourceColumn = None,
     grid: Annotated[Path | None, Option(metavar="YAML", help="The grid, as a file.")] = None,
     decoder: Annotated[
         list[str] | None, Option(metavar="NAME,...", help="Repeatable.  [default: beam]")
@@ -71,6 +72,7 @@ def ablate(
         resamples=resamples,
         title=" + ".join(runs),
         seed=seed,
+        source_column=source_column,
         **scoring,
     )
     show(result.table.text)

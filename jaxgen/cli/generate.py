@@ -12,6 +12,7 @@ def generate(
         Path, Option("--input", "-i", help="Sources, one a line.", show_default="stdin")
     ] = Path("-"),
     output: options.Output = None,
+    source_column: options.SourceColumn = None,
     decoder: Annotated[str, Option(help="The search. Change its settings with -s.")] = "beam",
     overrides: options.Overrides = None,
     format: Annotated[Literal["text", "jsonl"], Option(help="jsonl adds the scores.")] = "text",
@@ -48,6 +49,7 @@ def generate(
         format=format,
         seed=seed,
         window=window,
+        source_column=source_column,
         encoding=encoding,
         token_log_probs=token_log_probs,
         attention=attention,

@@ -3,9 +3,11 @@
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from jaxgen import __version__
 from jaxgen.cli import process
 from jaxgen.cli.ablate import ablate
 from jaxgen.cli.demo import demo
@@ -28,6 +30,21 @@ app = typer.Typer(
 )
 for command in (demo, train, generate, score, evaluate, ablate, inspect, summarize, sweep, export):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"jaxgen {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _Notes(logging.Handler):

@@ -13,6 +13,9 @@ Overrides = Annotated[
 Runs = Annotated[
     list[str], typer.Argument(metavar="RUN...", help="A run's folder. Several form an ensemble.")
 ]
+SourceColumn = Annotated[
+    str | None, typer.Option(help="The sources' column, by name or number, if they are in a table.")
+]
 Checkpoint = Annotated[Literal["best", "latest"], typer.Option(help="Which weights to use.")]
 Precision = Annotated[
     Literal["float32", "int8"], typer.Option(help="int8 is approximate, and faster on some CPUs.")

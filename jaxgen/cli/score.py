@@ -11,6 +11,8 @@ def score(
     source: Annotated[Path, Option(help="Sources, one a line.")],
     target: Annotated[Path, Option(help="The outputs to score.")],
     output: options.Output = None,
+    source_column: options.SourceColumn = None,
+    target_column: Annotated[str | None, Option(help="The same for the outputs.")] = None,
     checkpoint: options.Checkpoint = "best",
     precision: options.Precision = "float32",
     max_tokens: options.MaxTokens = None,
@@ -24,4 +26,5 @@ def score(
     generator = load(
         *runs, checkpoint=checkpoint, precision=precision, max_tokens=max_tokens, truncate=truncate
     )
-    score_files(generator, source, target, output, encoding=encoding)
+    columns = {"source_column": source_column, "target_column": target_column}
+    score_files(generator, source, target, output, **columns, encoding=encoding)

@@ -49,14 +49,19 @@ def load_lines(path: str | Path, encoding: str = "utf-8-sig") -> list[str]:
 def zip_lines(*paths: str | Path, encoding: str = "utf-8-sig") -> Iterator[tuple[str, ...]]:
     """Parallel files, line by line. If one ends early, the error gives both counts."""
     check_one_stdin(paths)
-    readers = [read_lines(path, encoding) for path in paths]
+    return in_step(*((file_name(path), read_lines(path, encoding)) for path in paths))
+
+
+def in_step(*named: tuple[str, Iterable[str]]) -> Iterator[tuple[str, ...]]:
+    """`zip_lines` for texts that are already being read, each with its name."""
+    names, readers = [name for name, _ in named], [iter(texts) for _, texts in named]
     for done, lines in enumerate(itertools.zip_longest(*readers)):
         if None in lines:
             counts = [
                 done + (line is not None) + sum(1 for _ in reader)
                 for line, reader in zip(lines, readers, strict=True)
             ]
-            check_same_length(*zip(map(file_name, paths), counts, strict=True))
+            check_same_length(*zip(names, counts, strict=True))
         yield lines
 
 

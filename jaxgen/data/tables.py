@@ -112,6 +112,13 @@ class Table:
             f"{number} {name[:30]!r}" for number, name in enumerate(self.names[:20], 1)
         )
 
+    def needs_column(self, option: str) -> InputError:
+        if self.is_empty:
+            return InputError(f"{self.name} is empty. There is nothing to score.")
+        return InputError(
+            f"{self.name} is a table. Choose a column with {option}. It has: {self.listing()}."
+        )
+
     def _key(self, field: str) -> Any:
         """A key into JSON objects, or an index into rows."""
         if field.isdecimal() and not (self.has_keys and field in self.names):
@@ -144,7 +151,7 @@ class Table:
             log.info(
                 f"{self.name}: the first row ({', '.join(repr(name[:30]) for name in first)}) is "
                 f"read as {'a header' if header else 'data'}. "
-                f"If it is {'data, set header=false' if header else 'a header, set header=true'}."
+                + ("If not, put a header above it." if header else "If not, give columns by name.")
             )
         if header and self._titles:
             log.info(f"{self.name}: skipped {len(self._titles)} line(s) above the header.")

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from jaxgen.decoding.decoder import Decoder
+from jaxgen.decoding.decoder import Decoder, check_decoder
 from jaxgen.decoding.driver import Batch, drive
 from jaxgen.decoding.forcing import Forced, TeacherForcing
 from jaxgen.decoding.hypotheses import Hypotheses, Status
@@ -78,13 +78,17 @@ def make_batch(
     limits: Any = None,
     slots: int | None = None,
 ) -> Batch:
+    check_decoder(decoder)
     max_length = decoder.max_length
     if max_length is None:
         raise ValueError(f"Give {type(decoder).__name__} a max_length: it sizes the buffers.")
     sizes = {np.shape(leaf)[:1] for leaf in jax.tree.leaves(sources)}
     if len(sizes) != 1 or sizes & {(), (0,)}:
         shapes = [np.shape(leaf) for leaf in jax.tree.leaves(sources)][:8]
-        raise ValueError(f"sources must be arrays that share a non-empty batch axis, not {shapes}.")
+        raise ValueError(
+            f"sources must be arrays that share a non-empty batch axis, not {shapes}. "
+            "A list counts as a pytree, so pass a list of rows as np.array(rows)."
+        )
     (shape,) = sizes
     ids = _integers(np.arange(*shape) if ids is None else ids)
     limits = _integers(np.full(shape, max_length) if limits is None else limits)

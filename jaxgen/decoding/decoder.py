@@ -85,6 +85,11 @@ class RankingDecoder(Decoder):
         return Objective(alpha=self.alpha, length_penalty=self.length_penalty, terms=self.terms)
 
 
+def check_decoder(decoder: Any) -> None:
+    if not isinstance(decoder, Decoder):
+        raise ValueError(f"Give a decoder such as decoding.Beam(width=5), not {decoder!r:.80}.")
+
+
 def tuple_of(kind: type, name: str, parts: Any) -> tuple:
     if not isinstance(parts, tuple | list) or not all(isinstance(part, kind) for part in parts):
         raise ValueError(f"{name} must be a tuple of {kind.__name__} objects, not {parts!r}.")

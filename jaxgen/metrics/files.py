@@ -22,7 +22,7 @@ def read_outputs(
     table = Table(path, encoding, held=True)
     column = column or table.find("text")
     if column is None:
-        raise _which_column(table, "--hyp-column")
+        raise table.needs_column("--hyp-column")
     return [table.text(cell, line) for line, (cell,) in table.select([column])]
 
 
@@ -62,7 +62,7 @@ def _from_table(
     table: Table, columns: Sequence[str], group_by: str | None, lists: Lists | None
 ) -> list[list[str]]:
     if not columns:
-        raise _which_column(table, "--ref-column")
+        raise table.needs_column("--ref-column")
     segments: dict[str | int, list[str]] = {}
     rows = table.select([*columns, group_by] if group_by else columns)
     for number, (line, cells) in enumerate(rows):
@@ -82,11 +82,3 @@ def _references_in(cell: Any, table: Table, line: int, lists: Lists | None) -> l
         )
     texts = [table.text(item, line) for item in cell]
     return texts if texts and lists == "references" else ["\n".join(texts)]
-
-
-def _which_column(table: Table, option: str) -> InputError:
-    if table.is_empty:
-        return InputError(f"{table.name} is empty. There is nothing to score.")
-    return InputError(
-        f"{table.name} is a table. Choose a column with {option}. It has: {table.listing()}."
-    )

@@ -2,13 +2,15 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
 from jaxgen import decoding
 from jaxgen.console import log, progress_bar
-from jaxgen.data.lines import check_same_length, file_name, read_lines, zip_lines
+from jaxgen.data.columns import read_column
+from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, in_step, read_lines
 from jaxgen.data.output import open_output
 from jaxgen.errors import InputError
 from jaxgen.runs.constraining import check_line_counts
@@ -27,6 +29,7 @@ def generate_file(
     format: Literal["text", "jsonl"] = "text",
     seed: int = 0,
     window: int | None = None,
+    source_column: str | None = None,
     encoding: str = "utf-8-sig",
     **details: bool,
 ) -> None:
@@ -34,16 +37,16 @@ def generate_file(
     if any(details.values()) and format != "jsonl":
         raise InputError("Log-probabilities and attention need --format jsonl.")
     name = file_name(source)
-    total = _count_checked(source, encoding, generator.intake(name))
+    lines, total = _checked(
+        source, source_column, "--source-column", encoding, generator.intake(name)
+    )
     if total is not None:
         check_line_counts(decoder, name, total)
     is_typed = str(source) == "-" and sys.stdin.isatty()
     window = window or (1 if is_typed else WINDOW)
     if is_typed and window == 1:
         _prepare_for_typing(generator, decoder, details)
-    found = generator.stream(
-        read_lines(source, encoding), decoder, seed=seed, window=window, name=name, **details
-    )
+    found = generator.stream(lines, decoder, seed=seed, window=window, name=name, **details)
     with (
         open_output(output) as out,
         progress_bar("Decoding", total, show=total is not None and not out.isatty()) as advance,
@@ -66,17 +69,20 @@ def score_files(
     target: str | Path,
     output: str | Path | None,
     *,
+    source_column: str | None = None,
+    target_column: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> None:
     names = file_name(source), file_name(target)
-    sources = _count_checked(source, encoding, generator.intake(names[0]))
-    targets = _count_checked(target, encoding, generator.target_intake(names[1]))
-    if sources is not None and targets is not None:
-        check_same_length((names[0], sources), (names[1], targets))
+    check_one_stdin([source, target])
+    intakes = generator.intake(names[0]), generator.target_intake(names[1])
+    sources, source_count = _checked(source, source_column, "--source-column", encoding, intakes[0])
+    targets, target_count = _checked(target, target_column, "--target-column", encoding, intakes[1])
+    if source_count is not None and target_count is not None:
+        check_same_length((names[0], source_count), (names[1], target_count))
+    pairs = in_step((names[0], sources), (names[1], targets))
     with open_output(output) as out:
-        for log_prob in generator.stream_scores(
-            zip_lines(source, target, encoding=encoding), names
-        ):
+        for log_prob in generator.stream_scores(pairs, names):
             print(f"{log_prob:.6f}", file=out)
 
 
@@ -91,10 +97,20 @@ def _prepare_for_typing(generator: Generator, decoder: decoding.Decoder, details
     log.info("Ready. Type a line, or Ctrl-D to end.")
 
 
-def _count_checked(path: str | Path, encoding: str, intake: Intake) -> int | None:
-    """Reads a file through, so that a bad last line is refused at once. A pipe cannot be."""
-    if str(path) == "-" or not Path(path).is_file():
-        return None
-    for line in read_lines(path, encoding):
-        intake.check(line)
-    return intake.lines_read
+def _checked(
+    path: str | Path, column: str | None, option: str, encoding: str, intake: Intake
+) -> tuple[Iterable[str], int | None]:
+    """The texts and their number. Reading a file through first refuses a bad last line at once.
+
+    A pipe can be read only once, and has no number.
+    """
+    cells = read_column(path, column, option, encoding)
+
+    def texts() -> Iterable[str]:
+        return read_lines(path, encoding) if cells is None else cells
+
+    if cells is None and (str(path) == "-" or not Path(path).is_file()):
+        return texts(), None
+    for text in texts():
+        intake.check(text)
+    return texts(), intake.lines_read

@@ -17,6 +17,7 @@ from jaxgen.data.lines import check_same_length
 from jaxgen.data.texts import clean_texts
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
+from jaxgen.decoding.decoder import check_decoder
 from jaxgen.errors import as_input_errors
 from jaxgen.runs.chunks import Chunk, map_chunks, spread
 from jaxgen.runs.constraining import check_line_counts, with_automata
@@ -61,6 +62,8 @@ class Generator:
         `details` are `token_log_probs` and `attention`. `name` is the input's name in messages.
         """
         decoder = decoder or decoding.Beam()
+        with as_input_errors():
+            check_decoder(decoder)
         intake = self.intake(name)
         truncated = failed = 0
         for part in chunks(clean_texts(lines, "lines"), window):

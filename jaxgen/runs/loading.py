@@ -1,6 +1,7 @@
 """From run folders to a generator."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -41,6 +42,12 @@ def load(
             raise unknown_name(name, value, get_args(kind))
     if max_tokens is not None and not 2 <= max_tokens <= 32768:
         raise InputError(f"max_tokens must be from 2 to 32768, not {max_tokens}.")
+    for other in map(str, runs[1:]):
+        if not (other.startswith("hf:") or os.path.isdir(other)):  # noqa: PTH112  (may be too long)
+            raise InputError(
+                f"'{other:.80}' is not a run. Several runs form an ensemble; text to decode goes "
+                "in -i FILE or on standard input."
+            )
     members = {str(run): _load_one(run, checkpoint, precision) for run in runs}
     generator = members[str(runs[0])] if len(runs) == 1 else _ensemble(runs, members)
     return dataclasses.replace(

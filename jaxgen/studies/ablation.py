@@ -43,6 +43,7 @@ def ablate(
     resamples: int | None = None,
     title: str = "",
     seed: int = 0,
+    source_column: str | None = None,
     ref_columns: Sequence[str] = (),
     group_by: str | None = None,
     ref_lists: Lists | None = None,
@@ -61,6 +62,7 @@ def ablate(
         resamples: By default 1,000, or more if the correction for many comparisons needs them.
         title: What the report calls the model.
         seed: Of the random decoders and of the resamples.
+        source_column, ref_columns: By name or number, for files that are tables.
         options: The fields of `jaxgen.metrics.Options`.
     """
     settings = expand(read_grid(grid) if isinstance(grid, str | Path) else grid or {})
@@ -73,10 +75,11 @@ def ablate(
     chosen = get_all(metrics or DEFAULT_METRICS, **options)
 
     reading: Any = {"columns": ref_columns, "group_by": group_by, "lists": ref_lists}
-    sets = [Examples.read(source, ref, "the test set", encoding=encoding, **reading)]
+    reading |= {"source_column": source_column, "encoding": encoding}
+    sets = [Examples.read(source, ref, "the test set", **reading)]
     if valid_source is not None and valid_ref is not None:
         name = "the validation set"
-        sets.append(Examples.read(valid_source, valid_ref, name, encoding=encoding, **reading))
+        sets.append(Examples.read(valid_source, valid_ref, name, **reading))
     _check_size(len(settings), sum(len(examples.sources) for examples in sets))
 
     generator = run if isinstance(run, Generator) else load(run)

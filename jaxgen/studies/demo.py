@@ -42,6 +42,8 @@ def demo(out: str | Path | None = None, settings: dict[str, object] | None = Non
     console.print(_comparison(list(pronunciations.values()), found))
     if out:
         log.info("Try words of your own:  echo kerfuffle | jaxgen generate %s", out)
+    else:
+        log.info("The model was not kept. To try words of your own, run this with --out DIR.")
 
 
 def _examples(pronunciations: dict[str, list[str]], outputs: list[Output]) -> Table:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxgen.console import log
+from jaxgen.data.columns import read_column
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, load_lines
 from jaxgen.data.texts import clean_texts, items
 from jaxgen.errors import InputError
@@ -26,7 +27,14 @@ class Examples:
 
     @classmethod
     def read(
-        cls, source: Source, ref: Reference, name: str, *, encoding: str, **table: Any
+        cls,
+        source: Source,
+        ref: Reference,
+        name: str,
+        *,
+        encoding: str,
+        source_column: str | None = None,
+        **table: Any,
     ) -> "Examples":
         """`name` is for lines that come from no file. `table` goes to `read_references`."""
         given: list[Any] = [ref] if isinstance(ref, str | Path) else list(items(ref, "ref"))
@@ -35,7 +43,10 @@ class Examples:
                 raise InputError("The sources are a file, so name the references' files too.")
             check_one_stdin([source, *given])
             name, other = file_name(source), file_name(given[0])
-            sources = load_lines(source, encoding)
+            cells = read_column(source, source_column, "--source-column", encoding)
+            sources = load_lines(source, encoding) if cells is None else cells
+            if source_column is not None and source_column == table.get("group_by"):
+                sources = list(dict.fromkeys(sources))
             references = read_references(given, encoding=encoding, **table)
         elif isinstance(ref, str | Path):
             raise InputError("The sources are a list, so give the references as a list too.")

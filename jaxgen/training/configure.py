@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxgen.console import log
+from jaxgen.data.rows import table_format
 from jaxgen.data.spool import Spool
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.runs.config import RunConfig
@@ -30,6 +31,8 @@ def configure(
         path = PRESETS.get(str(base), Path(base))
         if not path.is_file() and not path.suffix:
             raise unknown_name("preset", str(base), PRESETS)
+        if table_format(path) not in (None, "json"):
+            raise InputError(f"{path} is a table, and not a config. Give it as --pairs {path}")
         values = flatten(read_yaml(path))
         for key in PATHS:
             if key not in changes and isinstance(values.get(key), str):

@@ -1,6 +1,7 @@
 """From a data set's name to its sources and references."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from jaxgen.data.datasets import pronunciations
 from jaxgen.data.datasets.catalog import CATALOG, Record, local_file
@@ -23,6 +24,10 @@ def read_dataset(
         paths = [local_file(name, file) for file in data.files[split]]
         if all(paths):
             return _examples(data.parse(*paths), *fields)
+    if not data and Path(name).is_file():
+        raise InputError(
+            f"{name} is a file, and not a data set's name. To train on it, use --pairs."
+        )
     try:
         from jaxgen.data.datasets import prepared  # Slow to import, and GPU images often lack TFDS.
     except ImportError as error:

@@ -22,6 +22,7 @@ _NEED_A_RUN = ("prefix", "banned_tokens", "fusion", "fusion_weight")
 _KEYS_FOR_FLAGS = {
     "Choose a column with --ref-column": "Save one column as a text file",
     "--encoding": "settings.data.encoding",
+    "Choose a column with --source-column": "Save one column as a text file",
     "--max-tokens": "scoring.max_tokens",
     "--truncate": "scoring.truncate",
 }

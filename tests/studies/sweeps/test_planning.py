@@ -170,7 +170,8 @@ def test_the_multi30k_sweep_is_two_packs_of_fifteen():
         ("scoring.lowercas=true", "Did you mean 'lowercase'"),
         ("scoring.test=true", "needs a data set with a test split"),
         ("scoring.test_source=numbers.tsv", "together"),
-        ("scoring.test_source=numbers.tsv scoring.test_ref=smoke.yaml", "has 1001 lines but"),
+        ("scoring.test_source=smoke.yaml scoring.test_ref=multi30k.yaml", "has 13 lines but"),
+        ("scoring.test_source=numbers.tsv scoring.test_ref=smoke.yaml", "Save one column as"),
         (
             "scoring.test_source=smoke.yaml scoring.test_ref=smoke.yaml scoring.max_tokens=5",
             "line 1: over the limit of 5 tokens. Raise it with scoring.max_tokens",
