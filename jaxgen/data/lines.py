@@ -20,11 +20,6 @@ MAX_HELD_CHARACTERS = 250_000_000
 
 _CHUNK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive, such as .xlsx or .docx",
-    b"\xd0\xcf\x11\xe0": "an Office file, such as .xls or .doc",
-    b"%PDF-": "a PDF file",
-}
 _OPENING = 128  # characters in which a NUL shows that the file is not text; later ones are let be
 
 
@@ -99,7 +94,7 @@ def read_chunks(path: str | Path, encoding: str = "utf-8-sig") -> Iterator[str]:
             raise InputError(
                 f"{file_name(path)}, line {line}: not {encoding.upper().removesuffix('-SIG')} "
                 "text. Name its encoding with --encoding, such as latin-1; for Windows' "
-                '"ANSI" that is cp1252, and for "Unicode text" utf-16.'
+                '"ANSI" that is cp1252, and for "Unicode text" utf-16. Save an .xlsx as CSV.'
             ) from None
         if is_opening and "\0" in text[:_OPENING]:
             raise InputError(
@@ -149,7 +144,7 @@ def split_lines(chunks: Iterator[str], name: str) -> Iterator[str]:
             for line in lines:
                 yield line.rstrip("\r").removeprefix("\ufeff")
     last = "".join(unfinished).removeprefix("\ufeff")
-    if number == 1 and "\r" in last.rstrip("\r"):
+    if number == 1 and last.count("\r") > 1 and "\r" in last.rstrip("\r"):
         raise InputError(
             f"{name} ends its lines with CR alone, as in 'Macintosh' formats. "
             "Save it with LF or CRLF line ends."
@@ -172,13 +167,7 @@ def _read_bytes(path: str | Path) -> Iterator[bytes]:
         file: Any = (
             sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
         )
-        start = file.peek(8)
-        for magic, kind in _OTHER_FORMATS.items():
-            if start.startswith(magic):
-                raise InputError(
-                    f"{file_name(path)} is {kind}. Unpack it, or save it as UTF-8 text or CSV."
-                )
-        if start.startswith(_GZIP_MAGIC):
+        if file.peek(2).startswith(_GZIP_MAGIC):
             file = stack.enter_context(gzip.open(file))
         try:
             # read1 returns what has arrived, where read would wait for a full chunk.

@@ -17,6 +17,7 @@ _USUAL_HEADING = re.compile(
     r"(source|src|target|tgt|trg|input|output|text|document|article|summary|ref|reference|mr"
     r"|translation)([ _]?\w+)?|de|en|fr|es|it|pt|nl|cs|pl|ro|ru|tr|ar|hi|zh|ja|ko"
 )
+_IF_NOT_A_HEADER = "If not, put a header above it, or in training set data.header=false."
 
 
 class Table:
@@ -151,7 +152,7 @@ class Table:
             log.info(
                 f"{self.name}: the first row ({', '.join(repr(name[:30]) for name in first)}) is "
                 f"read as {'a header' if header else 'data'}. "
-                + ("If not, put a header above it." if header else "If not, give columns by name.")
+                + (_IF_NOT_A_HEADER if header else "If not, give columns by name.")
             )
         if header and self._titles:
             log.info(f"{self.name}: skipped {len(self._titles)} line(s) above the header.")

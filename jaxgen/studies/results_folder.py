@@ -1,16 +1,15 @@
 """What the folders of ablations and of sweeps share: a format version, and one writer."""
 
-import errno
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from jaxgen.console import log
 from jaxgen.data.output import open_output
 from jaxgen.errors import InputError
 from jaxgen.runs.locks import sole_writer
+from jaxgen.runs.stops import advice_on_stops
 
 
 class ResultsFolder(ABC):
@@ -41,22 +40,11 @@ class ResultsFolder(ABC):
     def claimed(self) -> Iterator[None]:
         """Makes this process the only writer, and brings the folder to today's format."""
         self.check()
-        try:
-            with sole_writer(self._lock, self._refusal):
-                if self._stored_version() < self.format_version:
-                    self._upgrade()
-                    write_text(self._version, f"{self.format_version}\n")
-                yield
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise InputError(
-                f"Could not write in {self.path}: the disk is full. What was finished is kept.\n"
-                "Free some space, or move the folder, and run the same command to resume."
-            ) from error
-        except (KeyboardInterrupt, SystemExit):
-            log.info("Stopped. Run the same command to resume.")
-            raise
+        with advice_on_stops(self.path), sole_writer(self._lock, self._refusal):
+            if self._stored_version() < self.format_version:
+                self._upgrade()
+                write_text(self._version, f"{self.format_version}\n")
+            yield
 
     @abstractmethod
     def _refuse_foreign_files(self) -> None: ...

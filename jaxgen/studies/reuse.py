@@ -44,7 +44,7 @@ def decode_all(
             if decoded and _still_holds(generator, corpus, request, decoded):
                 keep({key: decoded})
                 file.unlink()
-                log.info("%s: kept from another version of jaxgen.", request.name)
+                log.info("%s: kept from another version of jaxgen, with its time.", request.name)
 
     if found:
         count = sum(key in found for key in keys)

@@ -16,6 +16,7 @@ from jaxgen.models.blueprint import Blueprint
 from jaxgen.runs import hosts
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.stops import advice_on_stops
 from jaxgen.training import loop, resuming
 from jaxgen.training.configure import configure
 from jaxgen.training.devices import Devices
@@ -67,7 +68,7 @@ def train_together(
     if tensorboard:
         writer_class()
     folders = [RunFolder(out) for out in outs]
-    with resuming.advice_on_stops(folders[0]), ExitStack() as held:
+    with advice_on_stops(folders[0].path), ExitStack() as held:
         if not hosts.is_leader():
             cache = Path(held.enter_context(tempfile.TemporaryDirectory()))
         cache = cache or folders[0].token_cache

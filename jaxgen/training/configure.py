@@ -1,6 +1,7 @@
 """A run's config: a preset or a file, then overrides, then defaults that suit the corpus."""
 
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -75,9 +76,9 @@ def tell_of_kept_settings(asked: RunConfig, kept: RunConfig, corpus: Spool) -> N
 
 def _locate(name: str, file: Path) -> str:
     """A path in a file starts from the file's folder, unless it is found from the current one."""
-    here = Path(name).expanduser()
+    here = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's raises on "~draft.txt")
     beside = file.parent / here
-    if name != "-" and not here.exists():
+    if name != "-" and not here.exists() and beside.exists():
         return str(beside)
     if here.exists() and beside.exists() and not here.samefile(beside):
         log.warning("%s: using %s from the current folder, and not %s.", file, here, beside)

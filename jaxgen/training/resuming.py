@@ -1,15 +1,12 @@
 """What is settled before any work, by what the folders already hold. The first host decides."""
 
-import errno
 import itertools
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 
 from jaxgen.console import log
 from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.spool import Spool
-from jaxgen.errors import InputError
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.hosts import on_leader
@@ -19,30 +16,17 @@ from jaxgen.training.tensorboard import Events
 from jaxgen.training.trial import finished_history
 
 
-@contextmanager
-def advice_on_stops(folder: RunFolder) -> Iterator[None]:
-    """Says how to go on after a full disk or an interrupt."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise InputError(
-            f"Could not write to {folder} or to {tempfile.gettempdir()}: the disk is full.\n"
-            "Any checkpoints are intact. Free some space, and run the same command to resume."
-        ) from error
-    except (KeyboardInterrupt, SystemExit):
-        log.info("Stopped. Run the same command to resume.")
-        raise
-
-
 def data_settings(config: RunConfig, folder: RunFolder) -> CorpusSettings:
     """Each host reads the files that it was given, or else those that the run began with."""
     stored = on_leader(lambda: folder.config().data if folder.exists() else None)()
     data = config.data
-    if stored is None or data.source or data.pairs or data.dataset:
+    if stored is None or data.dataset:
         return data
-    return CorpusSettings.parse(stored.flat() | data.model_dump(exclude_unset=True))
+    kept = stored.flat()
+    if data.source or data.pairs:  # The files may have moved, and are read as they were.
+        how = ("encoding", "source_field", "target_field", "header")
+        kept = {} if stored.dataset else {key: kept[key] for key in how}
+    return CorpusSettings.parse(kept | data.model_dump(exclude_unset=True))
 
 
 @on_leader

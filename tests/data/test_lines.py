@@ -106,5 +106,5 @@ def test_a_file_too_large_to_hold_may_still_be_streamed(file, monkeypatch):
 
 
 def test_a_stray_cr_in_a_single_line_and_a_late_nul_are_text(file):
-    assert load_lines(file(b"a\rb\n")) == ["a\rb"]
+    assert load_lines(file(b"a\rb\n")) == load_lines(file(b"a\rb")) == ["a\rb"]
     assert load_lines(file(b"a" * 200 + b"\n\0")) == ["a" * 200, "\0"]

@@ -15,6 +15,7 @@ from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.folder import RunFolder
 from jaxgen.settings import parse_overrides
 from jaxgen.training import configure
+from jaxgen.training.resuming import data_settings
 from tests.toy_corpus import TINY
 from tests.training.runs import assert_same_run, contents
 from tests.training.spread import forget_last_checkpoint
@@ -112,15 +113,23 @@ def test_paths_in_a_file_start_from_its_folder_unless_found_here(tmp_path, monke
     for name in ("study/beside", "here", "study/both", "both"):
         Path(name).touch()
     Path("study/run.yaml").write_text(
-        "data: {source: beside, target: here, valid_source: both, valid_target: nowhere}"
+        "data: {source: beside, target: here, valid_source: both, valid_target: ~nowhere}"
     )
     data = configure.configure("study/run.yaml").data
     found = data.source, data.target, data.valid_source, data.valid_target
-    assert list(map(str, found)) == ["study/beside", "here", "both", "study/nowhere"]
+    assert list(map(str, found)) == ["study/beside", "here", "both", "~nowhere"]
     assert "using both from the current folder, and not study/both" in caplog.text
     assert configure.configure("study/run.yaml", {"data.source": "flag"}).data.source == Path(
         "flag"
     )
+
+
+def test_moved_files_are_read_as_they_were(copied_run):
+    folder, how = RunFolder(copied_run), {"source_field": "2", "encoding": "latin-1"}
+    began = configure.configure(None, {"data": {"pairs": "old.tsv", **how}})
+    folder.config = lambda: began
+    moved = data_settings(configure.configure(None, {"data.pairs": "new.tsv"}), folder)
+    assert moved == began.data.model_copy(update={"pairs": Path("new.tsv")})
 
 
 def test_saving_leaves_the_root_logger_and_the_event_loop_alone(copied_run, monkeypatch):

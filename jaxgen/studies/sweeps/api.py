@@ -53,6 +53,7 @@ def sweep(
 
     runner = EXECUTORS[executor](read, folder)
     with folder.claimed():
+        folder.adopt(trials)
         if not all(map(folder.scores, trials)):
             runner.wait_for_earlier(trials)
             _run(read, folder, trials, runner)

@@ -61,6 +61,13 @@ class SweepFolder(ResultsFolder):
         found = self._runs.get(trial.digest) or self._runs.get(trial.format_1_digest)
         return RunFolder(found or self.path / "trials" / trial.name)
 
+    def adopt(self, trials: Sequence[Trial]) -> None:
+        """Format 1 knew first weights by their path. From now on, an edit to them is noticed."""
+        for trial in trials:
+            if trial.digest not in self._runs and trial.format_1_digest in self._runs:
+                old = self._runs.pop(trial.format_1_digest)
+                self._runs[trial.digest] = old.rename(old.with_name(trial.name))
+
     def lock(self, trial: Trial) -> filelock.BaseFileLock:
         """A worker holds this from before the trial trains until it is scored."""
         return filelock.FileLock(self._state / f"{trial.digest}.lock")

@@ -83,6 +83,18 @@ def test_first_weights_too_are_known_by_their_contents(tiny_run, tmp_path):
     assert digest(source_vectors=vectors) != before
 
 
+def test_a_trial_of_format_1_is_kept_until_its_first_weights_change(tmp_path):
+    def trial(vector):
+        (tmp_path / "vectors").write_text(vector)
+        return trials_of({"settings.init.source_vectors": str(tmp_path / "vectors")})[0]
+
+    first = trial("a 1")
+    (tmp_path / "trials" / f"old-{first.format_1_digest}").mkdir(parents=True)
+    SweepFolder(tmp_path, "").adopt([first])
+    assert SweepFolder(tmp_path, "").run(first).path.exists()
+    assert not SweepFolder(tmp_path, "").run(trial("a 2")).path.exists()
+
+
 @given(
     st.dictionaries(
         st.sampled_from(["training.epochs", "training.warmup_steps", "model.layers"]),
