@@ -22,7 +22,7 @@ from jaxgen.data.export import export
 from jaxgen.data.lines import read_lines
 
 SIZES = 1, 1000, 100_000
-REPEAT_BELOW = 20  # seconds; a longer job's second use would tell little
+REPEAT_BELOW = 15  # seconds; a longer job's second use would tell little
 PREAMBLE = "import jaxgen\nfrom jaxgen.data.lines import read_lines as read\n"
 
 

@@ -55,6 +55,8 @@ class _Notes(logging.Handler):
 
 def main() -> None:
     process.set_up()
+    if sys.argv[1:2] in (["train"], ["sweep"], ["demo"]):
+        process.keep_freed_memory()
     log = logging.getLogger("jaxgen")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_Notes()], False

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import importlib.util
 import os
 import platform
 from pathlib import Path
@@ -17,7 +18,6 @@ _ALLOCATOR = (
 
 def set_up() -> None:
     _keep_compiled_programs()
-    _keep_freed_memory()
     # Importing and tracing make a million objects that all stay alive, so collect seldom.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -30,9 +30,13 @@ def _keep_compiled_programs() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
-def _keep_freed_memory() -> None:
-    """XLA allocates its scratch anew for each call, and glibc would fault in every page again."""
-    if platform.libc_ver()[0] != "glibc":
+def keep_freed_memory() -> None:
+    """XLA allocates its scratch anew for each step, and glibc would fault in every page again.
+
+    Only for training on a CPU: the compiler's threads then queue for one arena, and take longer.
+    """
+    has_accelerator = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    if has_accelerator or platform.libc_ver()[0] != "glibc":
         return
     for name, number, value in _ALLOCATOR:
         if name not in os.environ:
