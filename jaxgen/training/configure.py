@@ -97,7 +97,7 @@ def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
         "vocabulary.target_size": _vocabulary_size(2.7 * math.sqrt(corpus.target.size)),
         "training.epochs": epochs,
         "training.batch_tokens": batch_tokens,
-        "training.shapes": round(_clip(math.sqrt(tokens * epochs) / 300, 1, 8)),
+        "training.shapes": round(_clip((tokens * epochs) ** 0.25 / 7.5, 1, 8)),
         "training.weight_decay": round(_clip(10 / math.sqrt(steps), 0.02, 0.25), 2),
         "training.dropout": round(_clip(0.045 * math.sqrt(epochs), 0.05, 0.3), 2),
         "validation.every": max(1, epochs // 8),
