@@ -92,6 +92,7 @@ def test_a_pipe_is_answered_line_by_line_and_may_close_early(tiny_run):
         assert process.stderr.read() == b""
 
 
+@pytest.mark.slow
 def test_a_terminal_is_told_when_all_is_compiled_and_gets_each_answer_before_the_next(tiny_run):
     keyboard, terminal = os.openpty()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -95,6 +95,7 @@ def test_out_of_budget_it_keeps_its_seed_and_the_gap_covers_the_optimum():
         assert (found.scores >= seed.scores - 1e-5).all()
 
 
+@pytest.mark.slow
 def test_a_frontier_that_overflows_gives_no_false_certificate():
     table, words = Table(vocab=40, sharpness=0.5, end_bias=-2), (5, 33, 37)
     table.logits[:, np.setdiff1d(np.arange(40), [EOS, *words])] = -np.inf

@@ -58,6 +58,7 @@ def test_a_requirement_is_met_within_each_limit_or_the_line_is_empty():
         assert len(text.split()) < limit
 
 
+@pytest.mark.slow
 def test_a_shared_beam_puts_a_phrase_where_it_fits():
     shared = texts(decoding.Beam, Phrases(["red"]), [8], width=2, alpha=0)
     plain = texts(decoding.Beam, Phrases(["red"], share_beam=False), [8], width=2, alpha=0)

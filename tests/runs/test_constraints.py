@@ -33,6 +33,7 @@ def generate(tiny_run, write):
     return generate
 
 
+@pytest.mark.slow
 def test_each_line_meets_its_own_constraints_and_the_shared_one(generate, write):
     settings = {
         "banned": "door|runs",

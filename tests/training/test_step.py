@@ -35,6 +35,7 @@ def test_accumulating_two_unequal_halves_equals_one_batch():
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_bfloat16_gives_nearly_the_same_gradient_in_float32():
     exact, rough = (Step(BLUEPRINT, "muon", precision) for precision in ("float32", "bfloat16"))
     expected, found = (
