@@ -17,7 +17,7 @@ def read_column(
         return None
     table = Table(path, encoding, held=True)
     if column is not None:
-        return [table.text(cell, line) for line, (cell,) in table.select([column])]
+        return table.texts(column)
     if table.has_keys or len(table.names) > 1:
         raise table.needs_column(option)
     return None

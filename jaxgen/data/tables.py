@@ -82,6 +82,10 @@ class Table:
                 )
             yield Row(line, [cells[key] if key < len(cells) else "" for key in keys])
 
+    def texts(self, column: str) -> list[str]:
+        """One column of every row, as text."""
+        return [self.text(cell, line) for line, (cell,) in self.select([column])]
+
     def text(self, cell: Any, line: int) -> str:
         """A cell as text in NFC. Null and NaN are empty, and a number is written out."""
         if isinstance(cell, list | dict):

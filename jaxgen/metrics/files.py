@@ -23,7 +23,7 @@ def read_outputs(
     column = column or table.find("text")
     if column is None:
         raise table.needs_column("--hyp-column")
-    return [table.text(cell, line) for line, (cell,) in table.select([column])]
+    return table.texts(column)
 
 
 def read_references(
