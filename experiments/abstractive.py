@@ -5,11 +5,11 @@ import tempfile
 
 import jaxgen
 from experiments.extractive_corpora import find, publish, read, run, table
+from jaxgen.ablation.grid import Setting
 from jaxgen.data.corpus import CorpusSettings, read_pairs
 from jaxgen.data.lines import read_lines
 from jaxgen.extractive import Kupiec
-from jaxgen.runs.generator import Generator
-from jaxgen.studies.grid import Setting
+from jaxgen.generation.generator import Generator
 
 TURNS = 3
 GRID = {"alpha": [0.8, 1, 1.3, 1.6, 2], "no_repeated_ngrams": [0, 3]}

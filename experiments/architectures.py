@@ -9,11 +9,11 @@ import jax
 
 import jaxgen
 from jaxgen import decoding, metrics
+from jaxgen.ablation.measures import SIGNIFICANT
 from jaxgen.data.corpus import CorpusSettings, read_pairs
 from jaxgen.metrics.significance import compare
-from jaxgen.studies.measures import SIGNIFICANT
-from jaxgen.studies.plots import Chart, save_charts, series_of
-from jaxgen.studies.table import Column, ResultTable
+from jaxgen.reports.plots import Chart, save_charts, series_of
+from jaxgen.reports.table import Column, ResultTable
 from jaxgen.training.api import train_together
 from jaxgen.training.configure import configure
 

@@ -1,8 +1,8 @@
 """The beam rules of other tools, on one model."""
 
 from experiments.decoding_studies import Study, named
-from jaxgen.studies.measures import SIGNIFICANT
-from jaxgen.studies.plots import Chart, series_of
+from jaxgen.ablation.measures import SIGNIFICANT
+from jaxgen.reports.plots import Chart, series_of
 
 RULES = {
     "default": {"rule": "default"},

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from experiments.decoding_studies import Effect, Study, effects_table
-from jaxgen.studies.comparison import Ablation
-from jaxgen.studies.plots import Chart, Point, Series, series_of
-from jaxgen.studies.table import Column, ResultTable
+from jaxgen.ablation.comparison import Ablation
+from jaxgen.reports.plots import Chart, Point, Series, series_of
+from jaxgen.reports.table import Column, ResultTable
 
 NARROW, WIDE = (1, 5, 10), (100, 500)
 WIDE_LINES, TUNING_LINES = 100, 400

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jaxgen
+from jaxgen.ablation.comparison import Ablation
+from jaxgen.ablation.grid import Grid, find_setting
+from jaxgen.ablation.measures import SIGNIFICANT
 from jaxgen.data.corpus import CorpusSettings, read_pairs
 from jaxgen.metrics.significance import compare, holm
-from jaxgen.studies.comparison import Ablation
-from jaxgen.studies.grid import Grid, find_setting
-from jaxgen.studies.measures import SIGNIFICANT
-from jaxgen.studies.plots import Chart, save_charts
-from jaxgen.studies.table import Column, ResultTable
+from jaxgen.reports.plots import Chart, save_charts
+from jaxgen.reports.table import Column, ResultTable
 
 
 class Study:

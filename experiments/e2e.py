@@ -10,7 +10,7 @@ from jaxgen import decoding
 from jaxgen.data.corpus import CorpusSettings, read_examples
 from jaxgen.data.lines import read_lines
 from jaxgen.metrics.evaluation import evaluate
-from jaxgen.studies.table import Column, ResultTable
+from jaxgen.reports.table import Column, ResultTable
 
 COLUMNS = [
     Column("name", "System"),

@@ -1,8 +1,8 @@
 """Greedy, beam, hill-climbing and exact search, all after the most probable output."""
 
 from experiments.decoding_studies import Effect, Study, effects_table, named
-from jaxgen.studies.plots import Chart, Point, Series, series_of
-from jaxgen.studies.table import Column, ResultTable
+from jaxgen.reports.plots import Chart, Point, Series, series_of
+from jaxgen.reports.table import Column, ResultTable
 
 LINES = 200
 GRID = {

@@ -1,8 +1,8 @@
 """Sampling and minimum Bayes risk decoding against beam search."""
 
 from experiments.decoding_studies import Study, named
-from jaxgen.studies.measures import SIGNIFICANT
-from jaxgen.studies.plots import Chart, series_of
+from jaxgen.ablation.measures import SIGNIFICANT
+from jaxgen.reports.plots import Chart, series_of
 
 LINES = 300
 SEARCHES = {

@@ -8,11 +8,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jaxgen.ablation.api import ablate
+    from jaxgen.ablation.inspection import inspect
     from jaxgen.errors import InputError
-    from jaxgen.runs.loading import load
-    from jaxgen.studies.ablation import ablate
-    from jaxgen.studies.inspection import inspect
-    from jaxgen.studies.sweeps.api import sweep
+    from jaxgen.generation.loading import load
+    from jaxgen.sweeps.api import sweep
     from jaxgen.training.api import train
 
 __version__ = "0.2.0"
@@ -20,10 +20,10 @@ __all__ = ["InputError", "ablate", "inspect", "load", "sweep", "train"]
 
 _HOMES = {
     "InputError": "jaxgen.errors",
-    "ablate": "jaxgen.studies.ablation",
-    "inspect": "jaxgen.studies.inspection",
-    "load": "jaxgen.runs.loading",
-    "sweep": "jaxgen.studies.sweeps.api",
+    "ablate": "jaxgen.ablation.api",
+    "inspect": "jaxgen.ablation.inspection",
+    "load": "jaxgen.generation.loading",
+    "sweep": "jaxgen.sweeps.api",
     "train": "jaxgen.training.api",
 }
 

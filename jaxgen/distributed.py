@@ -40,7 +40,7 @@ def _join(given: argparse.Namespace) -> bool:
     """Returns whether this host leads."""
     import jax
 
-    from jaxgen.runs import hosts
+    from jaxgen import hosts
 
     options: dict[str, Any] = {}
     if given.coordinator is not None:

@@ -1,12 +1,31 @@
 """The error that is the user's to fix."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 
 
 class InputError(ValueError):
     """Bad input. The message names the place, the cause and the remedy, in a line or two."""
+
+
+def argument(name: str) -> str:
+    """What a message calls a Python argument: its name, or the caller's own word for it."""
+    return _spelling.get()(name)
+
+
+@contextmanager
+def arguments_spelt(spelling: Callable[[str], str | None]) -> Iterator[None]:
+    """Inside, `argument` asks `spelling` first. The command line makes flags of names this way."""
+    outer = _spelling.get()
+    token = _spelling.set(lambda name: spelling(name) or outer(name))
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
@@ -24,12 +43,3 @@ def missing_extra(purpose: str, extra: str) -> InputError:
     return InputError(
         f'{purpose} needs an extra. In your clone of jaxgen: pip install ".[{extra}]"'
     )
-
-
-@contextmanager
-def as_input_errors() -> Iterator[None]:
-    """Around calls of `jaxgen.decoding`, which refuses bad settings with a plain `ValueError`."""
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(str(error)) from error

@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import jaxgen
 from experiments.benchmarks.process import median_seconds
 from jaxgen.data.corpus import read_pairs
-from jaxgen.models.blueprint import Blueprint
+from jaxgen.models.spec import ModelSpec
 from jaxgen.runs.folder import RunFolder
 
 SIZES = 256, 512, 1024, 2048
@@ -31,8 +31,8 @@ def main() -> None:
     run = parser.parse_args().run
     folder, generator = RunFolder(run), jaxgen.load(run)
     config = folder.config()
-    blueprint = Blueprint(config.model, *map(len, folder.vocabularies()))
-    of_source, of_target = operations_per_token(blueprint)
+    spec = ModelSpec(config.model, *map(len, folder.vocabularies()))
+    of_source, of_target = operations_per_token(spec)
 
     def tokens(split: str) -> tuple[list[str], int, int]:
         sources, targets = map(list, zip(*read_pairs(config.data, split) or (), strict=True))
@@ -50,15 +50,15 @@ def main() -> None:
     searching = (of_source * read + of_target * calls) / seconds
 
     limit = max(map(product_speed, SIZES))
-    print(f"{blueprint.size:,} parameters\n\n| Work | GFLOP/s | Share |\n|---|--:|--:|")
+    print(f"{spec.size:,} parameters\n\n| Work | GFLOP/s | Share |\n|---|--:|--:|")
     rows = {"Square products": limit, "Training steps": training, "Beam search": searching}
     for name, rate in rows.items():
         print(f"| {name} | {rate / 1e9:.0f} | {rate / limit:.0%} |")
 
 
-def operations_per_token(blueprint: Blueprint) -> tuple[int, int]:
+def operations_per_token(spec: ModelSpec) -> tuple[int, int]:
     """For a source token, and for a target token."""
-    shapes = blueprint.shapes()
+    shapes = spec.shapes()
     kernels = {name: math.prod(shape) for name, shape in shapes.items() if name.endswith("kernel")}
     source = sum(size for name, size in kernels.items() if name.startswith(("encoder", "attend")))
     output = math.prod(shapes["target_embedding/embedding"])

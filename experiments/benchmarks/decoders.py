@@ -15,8 +15,8 @@ from experiments.benchmarks import process
 from jaxgen import decoding, metrics
 from jaxgen.data.export import export
 from jaxgen.data.lines import read_lines
-from jaxgen.runs.generator import Generator
-from jaxgen.runs.utilities import TextUtility
+from jaxgen.generation.generator import Generator
+from jaxgen.generation.mbr_utilities import TextUtility
 
 REPEATS = 3
 WIDE_LINES = 30

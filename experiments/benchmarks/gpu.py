@@ -26,10 +26,10 @@ from experiments.benchmarks import process
 from jaxgen import decoding
 from jaxgen.data.batches import Batches
 from jaxgen.data.tokens import TokenCache
+from jaxgen.generation.generator import Generator, Ids
+from jaxgen.generation.loading import read_weights
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.generator import Generator, Ids
-from jaxgen.runs.loading import read_weights
 from jaxgen.training.api import train_together
 from jaxgen.training.configure import configure
 

@@ -18,8 +18,8 @@ from jaxgen import decoding, metrics
 from jaxgen.constraints import PerLine, Phrases, Regex
 from jaxgen.data.export import export
 from jaxgen.data.lines import read_lines
-from jaxgen.runs.generator import Generator
-from jaxgen.runs.outputs import Output
+from jaxgen.generation.generator import Generator
+from jaxgen.generation.outputs import Output
 
 PATTERN = r"[A-Z][a-z ,]*\."
 STEPS = 24

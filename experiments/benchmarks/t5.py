@@ -18,8 +18,8 @@ import jaxgen
 from experiments.benchmarks import process
 from jaxgen import decoding, metrics
 from jaxgen.data.corpus import CorpusSettings, read_pairs
-from jaxgen.models.pretrained import Pretrained
-from jaxgen.runs.chunks import plan
+from jaxgen.generation.batching import plan
+from jaxgen.models.pretrained.files import Pretrained
 
 MODEL = "google-t5/t5-small"
 WIDTH, MAX_LENGTH = 5, 64

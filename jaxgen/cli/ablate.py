@@ -46,10 +46,10 @@ def ablate(
     **scoring: Any,
 ) -> None:
     """Compare decoders and their settings, with intervals, tests and a report."""
-    from jaxgen.runs.loading import load
-    from jaxgen.studies import ablation
-    from jaxgen.studies.grid import read_grid
-    from jaxgen.studies.table import show
+    from jaxgen.ablation import api as ablation
+    from jaxgen.ablation.grid import read_grid
+    from jaxgen.generation.loading import load
+    from jaxgen.reports.table import show
 
     settings = read_grid(grid, decoder or (), sweeps or ())
     result = ablation.ablate(

@@ -8,6 +8,6 @@ def demo(
     out: Annotated[Path | None, Option(help="Keep the trained run in this folder.")] = None,
 ) -> None:
     """Train a small model offline, and compare greedy and beam search on it."""
-    from jaxgen.studies import demo
+    from jaxgen import demo
 
     demo.demo(out)

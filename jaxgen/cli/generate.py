@@ -32,9 +32,9 @@ def generate(
     encoding: options.Encoding = "utf-8-sig",
 ) -> None:
     """Decode each line of the input."""
-    from jaxgen.runs.decoders import make_decoder
-    from jaxgen.runs.files import generate_file
-    from jaxgen.runs.loading import load
+    from jaxgen.generation.decoders import make_decoder
+    from jaxgen.generation.files import generate_file
+    from jaxgen.generation.loading import load
     from jaxgen.settings import parse_overrides
 
     settings = parse_overrides(overrides or [])

@@ -21,10 +21,10 @@ def inspect(
     precision: options.Precision = "float32",
 ) -> None:
     """Write a page that steps through one sentence's search tree."""
-    from jaxgen.runs.decoders import make_decoder
-    from jaxgen.runs.loading import load
+    from jaxgen.ablation import inspection
+    from jaxgen.generation.decoders import make_decoder
+    from jaxgen.generation.loading import load
     from jaxgen.settings import parse_overrides
-    from jaxgen.studies import inspection
 
     settings = parse_overrides(overrides or [])
     generator = load(*runs, checkpoint=checkpoint, precision=precision)

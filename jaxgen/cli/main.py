@@ -19,7 +19,7 @@ from jaxgen.cli.score import score
 from jaxgen.cli.summarize import summarize
 from jaxgen.cli.sweep import sweep
 from jaxgen.cli.train import train
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, arguments_spelt
 
 app = typer.Typer(
     help="Train text generators, search them and score them.",
@@ -62,7 +62,8 @@ def main() -> None:
     log.handlers, log.propagate = [_Notes()], False
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app()
+        with arguments_spelt(lambda name: "--" + name.replace("_", "-")):
+            app()
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

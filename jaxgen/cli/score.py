@@ -20,8 +20,8 @@ def score(
     encoding: options.Encoding = "utf-8-sig",
 ) -> None:
     """Print the log-probability of each target, given its source."""
-    from jaxgen.runs.files import score_files
-    from jaxgen.runs.loading import load
+    from jaxgen.generation.files import score_files
+    from jaxgen.generation.loading import load
 
     generator = load(
         *runs, checkpoint=checkpoint, precision=precision, max_tokens=max_tokens, truncate=truncate

@@ -17,8 +17,8 @@ def sweep(
 ) -> None:
     """Train, decode and score every trial of a grid or a random search."""
     import jaxgen
-    from jaxgen.studies.sweeps.plan import read_flags
-    from jaxgen.studies.table import show
+    from jaxgen.reports.table import show
+    from jaxgen.sweeps.plan import read_flags
 
     settings = read_flags(overrides or [])
     result = jaxgen.sweep(plan, out=out, executor=executor, settings=settings, dry_run=dry_run)

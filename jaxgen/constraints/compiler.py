@@ -13,7 +13,7 @@ from jaxgen.constraints.spelling import Speller
 from jaxgen.constraints.tables import TokenAutomaton, stack
 from jaxgen.constraints.transducers import Transducer
 from jaxgen.data.texts import clean_texts
-from jaxgen.decoding.automaton import Automaton, Tables
+from jaxgen.decoding.processors.automaton import Automaton, Tables
 from jaxgen.errors import InputError
 
 # Tokenizers differ on what they print for stray spaces. Without any, they all print what matched.

@@ -12,7 +12,7 @@ from jaxgen.constraints.regexes import regex_acceptor
 from jaxgen.data.texts import clean_text, clean_texts
 from jaxgen.data.vocabulary import tidy
 from jaxgen.decoding.part import static
-from jaxgen.decoding.processors import Example, Processor
+from jaxgen.decoding.processors.base import Example, Processor
 from jaxgen.errors import InputError
 from jaxgen.metrics.words import UNSPACED
 

@@ -8,7 +8,7 @@ import scipy
 from jaxtyping import Float, Int
 
 from jaxgen.constraints import limits
-from jaxgen.decoding.automaton import ArcTable, Tables
+from jaxgen.decoding.processors.automaton import ArcTable, Tables
 
 Rows = tuple[Int[np.ndarray, "states vocab"], Float[np.ndarray, "states vocab"] | None]
 """The target of each token, or -1 where it is not allowed; and its cost, if there are costs."""

@@ -67,7 +67,7 @@ def encode_within(
     ]
 
 
-class Pieces:
+class SentencePieceTokenizer:
     """A SentencePiece model."""
 
     pad_id, bos_id, eos_id, unknown_id = 0, 1, 2, 3
@@ -80,7 +80,7 @@ class Pieces:
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialised)
 
     @classmethod
-    def read(cls, path: Path) -> "Pieces":
+    def read(cls, path: Path) -> "SentencePieceTokenizer":
         try:
             if serialised := path.read_bytes():
                 return cls(serialised)
@@ -89,7 +89,9 @@ class Pieces:
         raise InputError(f"{path} is damaged: it is not a SentencePiece model. Restore it.")
 
     @classmethod
-    def learn(cls, texts: Iterable[str], alphabet: set[str], kind: Kind, size: int) -> "Pieces":
+    def learn(
+        cls, texts: Iterable[str], alphabet: set[str], kind: Kind, size: int
+    ) -> "SentencePieceTokenizer":
         """Every character of `alphabet` gets a piece, even where that takes more than `size`.
 
         SentencePiece keeps three for itself: NUL and `▅` stay unknown, and `▁` is a space.

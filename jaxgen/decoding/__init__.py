@@ -2,31 +2,34 @@
 
 from jaxgen.decoding.adapters import BatchedModel, LanguageModel, PrefixModel
 from jaxgen.decoding.api import decode, score
-from jaxgen.decoding.astar import AStar
-from jaxgen.decoding.automaton import Automaton
-from jaxgen.decoding.beam import Beam
-from jaxgen.decoding.beam_studies import BeamAlphas, BeamTrace, Fate, Trace, trace
 from jaxgen.decoding.cache import Cache
 from jaxgen.decoding.decoder import Decoder, RankingDecoder
-from jaxgen.decoding.diverse_beam import DiverseBeam
-from jaxgen.decoding.fusion import Ensemble, ShallowFusion
-from jaxgen.decoding.greedy import Greedy
-from jaxgen.decoding.hill_climb import HillClimb
+from jaxgen.decoding.ensemble import Ensemble
 from jaxgen.decoding.hypotheses import Hypotheses, Status
-from jaxgen.decoding.mbr import MBR, OnHost
 from jaxgen.decoding.model import FunctionModel, StepModel
-from jaxgen.decoding.objectives import Coverage, SquaredSurprisal, Term, WordReward
-from jaxgen.decoding.processors import Example, History, Mask, Processor
-from jaxgen.decoding.sample import Sample
-from jaxgen.decoding.stochastic_beam import StochasticBeam
-from jaxgen.decoding.task import Prefixes, Task
-from jaxgen.decoding.token_processors import (
+from jaxgen.decoding.objectives.base import Term
+from jaxgen.decoding.objectives.terms import Coverage, SquaredSurprisal, WordReward
+from jaxgen.decoding.part import DecodingError
+from jaxgen.decoding.processors.automaton import Automaton
+from jaxgen.decoding.processors.base import Example, History, Mask, Processor
+from jaxgen.decoding.processors.fusion import ShallowFusion
+from jaxgen.decoding.processors.tokens import (
     BannedTokens,
     ForcedPrefix,
     MinLength,
     NoRepeatedNgrams,
     RepetitionPenalty,
 )
+from jaxgen.decoding.searches.astar import AStar
+from jaxgen.decoding.searches.beam import Beam
+from jaxgen.decoding.searches.beam_studies import BeamAlphas, BeamTrace, Fate, Trace, trace
+from jaxgen.decoding.searches.diverse_beam import DiverseBeam
+from jaxgen.decoding.searches.greedy import Greedy
+from jaxgen.decoding.searches.hill_climb import HillClimb
+from jaxgen.decoding.searches.mbr import MBR, OnHost
+from jaxgen.decoding.searches.sample import Sample
+from jaxgen.decoding.searches.stochastic_beam import StochasticBeam
+from jaxgen.decoding.task import Prefixes, Task
 
 __all__ = [
     "MBR",
@@ -40,6 +43,7 @@ __all__ = [
     "Cache",
     "Coverage",
     "Decoder",
+    "DecodingError",
     "DiverseBeam",
     "Ensemble",
     "Example",

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PyTree
 
 from jaxgen.decoding.arrays import take, where
-from jaxgen.decoding.part import Part, integer, static
+from jaxgen.decoding.part import DecodingError, Part, integer, static
 
 Scalar = Int[Array, ""]
 Logits = Float[Array, " vocab"]
@@ -49,7 +49,7 @@ class PrefixModel(_Adapter):
         tokens = state.at[position].set(token)
         logits = self.logits(self.params, memory, tokens)
         if logits.shape[:-1] != tokens.shape:
-            raise ValueError(
+            raise DecodingError(
                 f"logits must give a row for each of the {tokens.size} tokens, "
                 f"but it gave shape {logits.shape}."
             )
@@ -114,7 +114,7 @@ class BatchedModel(_Adapter):
     def step(self, memory: Any, state: Any, token: Scalar, position: Scalar) -> tuple[Logits, Any]:
         logits, cache = self.tokens_to_logits(self.params, memory, token.reshape(1, 1), state)
         if logits.shape[:-1] not in ((1,), (1, 1)):
-            raise ValueError(
+            raise DecodingError(
                 "tokens_to_logits must give one row of logits for a batch of one token, "
                 f"but it gave shape {logits.shape}."
             )

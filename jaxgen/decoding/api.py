@@ -14,7 +14,7 @@ from jaxgen.decoding.driver import Batch, drive
 from jaxgen.decoding.forcing import Forced, TeacherForcing
 from jaxgen.decoding.hypotheses import Hypotheses, Status
 from jaxgen.decoding.model import StepModel
-from jaxgen.decoding.part import is_concrete
+from jaxgen.decoding.part import DecodingError, is_concrete
 
 
 def decode(
@@ -59,7 +59,7 @@ def score(
     """
     targets = _integers(targets)
     if targets.ndim != 2 or np.shape(lengths) != targets.shape[:1]:
-        raise ValueError(
+        raise DecodingError(
             f"targets must be [batch, length] and lengths [batch], "
             f"not {targets.shape} and {np.shape(lengths)}."
         )
@@ -81,11 +81,11 @@ def make_batch(
     check_decoder(decoder)
     max_length = decoder.max_length
     if max_length is None:
-        raise ValueError(f"Give {type(decoder).__name__} a max_length: it sizes the buffers.")
+        raise DecodingError(f"Give {type(decoder).__name__} a max_length: it sizes the buffers.")
     sizes = {np.shape(leaf)[:1] for leaf in jax.tree.leaves(sources)}
     if len(sizes) != 1 or sizes & {(), (0,)}:
         shapes = [np.shape(leaf) for leaf in jax.tree.leaves(sources)][:8]
-        raise ValueError(
+        raise DecodingError(
             f"sources must be arrays that share a non-empty batch axis, not {shapes}. "
             "A list counts as a pytree, so pass a list of rows as np.array(rows)."
         )
@@ -94,12 +94,14 @@ def make_batch(
     limits = _integers(np.full(shape, max_length) if limits is None else limits)
     for name, values in ("ids", ids), ("limits", limits):
         if values.shape != shape:
-            raise ValueError(f"{name} must have shape {shape}, like the batch, not {values.shape}.")
+            raise DecodingError(
+                f"{name} must have shape {shape}, like the batch, not {values.shape}."
+            )
     if not is_concrete(limits):
         limits = jnp.clip(limits, 0, max_length)
     elif limits.min() < 0 or limits.max() > max_length:
         found = f"{limits.min()} to {limits.max()}"
-        raise ValueError(f"limits and lengths must be from 0 to {max_length}, not {found}.")
+        raise DecodingError(f"limits and lengths must be from 0 to {max_length}, not {found}.")
     return Batch(model=model, sources=sources, ids=ids, limits=limits, key=key, slots=slots)
 
 

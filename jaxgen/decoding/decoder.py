@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from jaxtyping import Array, Bool
 
 from jaxgen.decoding.driver import Batch, drive
-from jaxgen.decoding.objectives import LENGTH_PENALTIES, Objective, Term
-from jaxgen.decoding.part import Part, choice, integer, number
-from jaxgen.decoding.processors import Processor
+from jaxgen.decoding.objectives.base import LENGTH_PENALTIES, Objective, Term
+from jaxgen.decoding.part import DecodingError, Part, choice, integer, number
+from jaxgen.decoding.processors.base import Processor
 from jaxgen.decoding.task import Task
 
 MAX_LENGTH = 65_536
@@ -32,7 +32,7 @@ class Decoder(Part):
         super().__post_init__()
         self._set("processors", tuple_of(Processor, "processors", self.processors))
         if self.rows * (self.max_length or 1) > MAX_TOKENS:
-            raise ValueError(
+            raise DecodingError(
                 f"With {self.rows} hypotheses, max_length must be from 1 to "
                 f"{MAX_TOKENS // self.rows}, not {self.max_length}."
             )
@@ -87,10 +87,10 @@ class RankingDecoder(Decoder):
 
 def check_decoder(decoder: Any) -> None:
     if not isinstance(decoder, Decoder):
-        raise ValueError(f"Give a decoder such as decoding.Beam(width=5), not {decoder!r:.80}.")
+        raise DecodingError(f"Give a decoder such as decoding.Beam(width=5), not {decoder!r:.80}.")
 
 
 def tuple_of(kind: type, name: str, parts: Any) -> tuple:
     if not isinstance(parts, tuple | list) or not all(isinstance(part, kind) for part in parts):
-        raise ValueError(f"{name} must be a tuple of {kind.__name__} objects, not {parts!r}.")
+        raise DecodingError(f"{name} must be a tuple of {kind.__name__} objects, not {parts!r}.")
     return tuple(parts)

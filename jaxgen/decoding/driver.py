@@ -15,8 +15,8 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from jaxgen.decoding.arrays import put, take, where
 from jaxgen.decoding.model import StepModel, sized
-from jaxgen.decoding.part import Part, integer
-from jaxgen.decoding.processors import Example
+from jaxgen.decoding.part import DecodingError, Part, integer
+from jaxgen.decoding.processors.base import Example
 from jaxgen.decoding.task import Encoded, Task
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def drive(decoder: "Decoder", batch: Batch, given: Any = None) -> Any:
 class _Driver:
     def __init__(self, decoder: "Decoder", batch: Batch, given: Any) -> None:
         if decoder.max_length is None:
-            raise ValueError(f"{type(decoder).__name__} needs max_length to size its buffers.")
+            raise DecodingError(f"{type(decoder).__name__} needs max_length to size its buffers.")
         self.decoder, self.batch, self.given = decoder, batch, given
         self.max_length = decoder.max_length
         self.model = sized(batch.model, self.max_length)

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from jaxtyping import Array, Float, Int, PyTree
 
-from jaxgen.decoding.part import Part, integer, static
+from jaxgen.decoding.part import DecodingError, Part, integer, static
 
 
 class StepModel(Protocol):
@@ -85,5 +85,7 @@ def sized(model: StepModel, max_length: int) -> StepModel:
 def attention_of(model: StepModel, memory: Any, state: Any) -> Float[Array, " source"]:
     weights = model.attention(memory, state) if hasattr(model, "attention") else None
     if weights is None:
-        raise ValueError("Coverage and attention maps need a model with attention; this has none.")
+        raise DecodingError(
+            "Coverage and attention maps need a model with attention; this has none."
+        )
     return weights.astype("float32")

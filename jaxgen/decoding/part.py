@@ -11,6 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 
+class DecodingError(ValueError):
+    """A setting or an argument that cannot be decoded with."""
+
+
 def static(*, default: Any = dataclasses.MISSING) -> Any:
     """A field that is compiled in: a new value makes a new program."""
     return dataclasses.field(default=default, metadata={"static": True})
@@ -22,7 +26,7 @@ def choice(*, default: Any, among: Collection[Any]) -> Any:
     def check(name: str, value: Any) -> Any:
         if value not in tuple(among):
             allowed = ", ".join(map(str, among))
-            raise ValueError(f"{name} must be one of {allowed}, not {value!r}.")
+            raise DecodingError(f"{name} must be one of {allowed}, not {value!r}.")
         return value
 
     return dataclasses.field(default=default, metadata={"static": True, "check": check})
@@ -38,7 +42,9 @@ def integer(
             return jnp.asarray(value, jnp.int32)
         array = np.asarray(value)
         if array.ndim or array.dtype.kind not in "iu" or not low <= array <= high:
-            raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}.")
+            raise DecodingError(
+                f"{name} must be a whole number from {low} to {high}, not {value!r}."
+            )
         return int(array)
 
     return dataclasses.field(default=default, metadata={"static": static, "check": check})
@@ -56,7 +62,7 @@ def number(
         is_number = not array.ndim and array.dtype.kind in "iuf"
         if not (is_number and low <= array <= high and abs(float(array)) < 1e38):
             allowed = f"a finite number from {low:g} to {high:g}"
-            raise ValueError(f"{name} must be {allowed}, not {value!r}.")
+            raise DecodingError(f"{name} must be {allowed}, not {value!r}.")
         return float(array)  # One type for 1, 1.0 and float32(1), each of which would retrace.
 
     return dataclasses.field(default=default, metadata={"check": check})

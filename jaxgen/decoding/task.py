@@ -15,8 +15,9 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from jaxgen.decoding.arrays import log_normaliser, log_softmax, repeat, take, where
 from jaxgen.decoding.hypotheses import Hypotheses, Status
 from jaxgen.decoding.model import StepModel, attention_of
-from jaxgen.decoding.objectives import Objective
-from jaxgen.decoding.processors import Example, History, Processor, Progress
+from jaxgen.decoding.objectives.base import Objective
+from jaxgen.decoding.part import DecodingError
+from jaxgen.decoding.processors.base import Example, History, Processor, Progress
 
 
 class Prefixes(NamedTuple):
@@ -110,7 +111,7 @@ class Task:
     def key(self) -> PRNGKeyArray:
         """A key that depends only on the caller's key and the example's id."""
         if self.seed is None:
-            raise ValueError("This decoder is random: pass key=jax.random.key(seed) to decode.")
+            raise DecodingError("This decoder is random: pass key=jax.random.key(seed) to decode.")
         return jax.random.fold_in(self.seed, self.encoded.id)
 
     def root(self, rows: int = 1) -> Prefixes:
@@ -202,7 +203,7 @@ class Task:
         last = jnp.where(position > 0, prefix.tokens[position - 1], self.model.bos_id)
         logits, state = self.model.step(self.encoded.memory, prefix.model_state, last, position)
         if logits.ndim != 1 or logits.size <= eos_id:
-            raise ValueError(
+            raise DecodingError(
                 f"step must give one logit per token, eos_id={eos_id} among them, "
                 f"but it gave shape {logits.shape}."
             )

@@ -16,7 +16,7 @@ from jaxtyping import Float
 from jaxgen.console import log, progress_bar
 from jaxgen.metrics.base import MeanF1, Options, Prepared, References, ratio, signature
 from jaxgen.models.bert import Bert
-from jaxgen.models.pretrained import Pretrained
+from jaxgen.models.pretrained.files import Pretrained
 
 # The authors' choices: a model for each language, and the layer that agrees best with people.
 _MODELS = {"en": "FacebookAI/roberta-large", "zh": "google-bert/bert-base-chinese"}

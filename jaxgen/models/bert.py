@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxgen.errors import InputError
-from jaxgen.models.pretrained import Pretrained
+from jaxgen.models.pretrained.files import Pretrained
 
 FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert")
 

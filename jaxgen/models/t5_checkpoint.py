@@ -9,7 +9,7 @@ import pydantic
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from jaxgen.errors import InputError
-from jaxgen.models.pretrained import Pretrained
+from jaxgen.models.pretrained.files import Pretrained
 
 _ARCHITECTURES = {"T5ForConditionalGeneration", "T5WithLMHeadModel"}
 

@@ -1,1 +1,1 @@
-"""A run's folder and checkpoints, loading it, and text in and text out."""
+"""What is on disk: a run's folder, its checkpoints, and the digest that results are known by."""

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.vocabulary import VocabularySettings
-from jaxgen.models.settings import ModelSettings
+from jaxgen.models.lstm.settings import ModelSettings
 from jaxgen.settings import Settings, flatten
 
 FORMAT_VERSION = 1

@@ -12,9 +12,9 @@ from typing import Any
 import yaml
 
 from jaxgen import __version__
-from jaxgen.data.limits import LengthLimit
 from jaxgen.data.output import open_output, replacing
-from jaxgen.data.vocabulary import Pieces
+from jaxgen.data.output_length import LengthLimit
+from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError
 from jaxgen.runs.config import FORMAT_VERSION, RunConfig
 from jaxgen.runs.locks import sole_writer
@@ -52,12 +52,14 @@ class RunFolder:
                 )
         return config
 
-    def vocabularies(self) -> tuple[Pieces, Pieces]:
+    def vocabularies(self) -> tuple[SentencePieceTokenizer, SentencePieceTokenizer]:
         for name, checksum in self._read_facts().get("vocabulary_sha256", {}).items():
             path = self.path / name
             if not path.is_file() or _sha256(path.read_bytes()) != checksum:
                 raise _damaged(path, "it is not the vocabulary that the run was trained with")
-        source, target = (Pieces.read(self.path / name) for name in VOCABULARY_FILES)
+        source, target = (
+            SentencePieceTokenizer.read(self.path / name) for name in VOCABULARY_FILES
+        )
         return source, target
 
     def length_limit(self) -> LengthLimit:
@@ -97,7 +99,7 @@ class RunFolder:
         self,
         config: RunConfig,
         checksums: Mapping[str, str],
-        vocabularies: tuple[Pieces, Pieces],
+        vocabularies: tuple[SentencePieceTokenizer, SentencePieceTokenizer],
         limit: LengthLimit,
     ) -> None:
         """`run.json` comes first and marks the folder as ours; `config.yaml` marks it complete."""

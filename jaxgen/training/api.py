@@ -8,23 +8,23 @@ from typing import Any
 
 import jax
 
+from jaxgen import hosts
 from jaxgen.console import log
 from jaxgen.data.batches import Batches
 from jaxgen.data.spool import spool
 from jaxgen.errors import InputError
-from jaxgen.models.blueprint import Blueprint
-from jaxgen.runs import hosts
+from jaxgen.models.spec import ModelSpec
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.stops import advice_on_stops
+from jaxgen.runs.interruptions import advice_on_stops
 from jaxgen.training import loop, resuming
 from jaxgen.training.configure import configure
 from jaxgen.training.devices import Devices
 from jaxgen.training.pack import Pack
 from jaxgen.training.preparation import Prepared, choose_vocabularies, prepare
+from jaxgen.training.recorder import Trial
 from jaxgen.training.step import Step
 from jaxgen.training.tensorboard import Events, writer_class
-from jaxgen.training.trial import Trial
 
 
 def train(
@@ -61,7 +61,7 @@ def train_together(
     progress: bool = True,
     tensorboard: bool = False,
 ) -> list[InputError | None]:
-    """Train, as one program on all devices, runs that differ only in seed and in their `Rates`.
+    """Train, as one program on all devices, runs that differ only in seed and `Hyperparameters`.
 
     Prepared data is kept in `cache`, if one is given. Returns each run's error, if it diverged.
     """
@@ -107,16 +107,16 @@ def _step(config: RunConfig, data: Prepared) -> Step:
     precision: str = config.training.precision
     if precision == "auto":
         precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
-    blueprint = Blueprint(config.model, *map(len, data.vocabularies))
-    return Step(blueprint, config.training.optimizer, precision, Devices.all())
+    spec = ModelSpec(config.model, *map(len, data.vocabularies))
+    return Step(spec, config.training.optimizer, precision, Devices.all())
 
 
 def _introduce(step: Step, data: Prepared, runs: int) -> None:
-    blueprint, devices = step.blueprint, jax.device_count()
+    spec, devices = step.spec, jax.device_count()
     where = f"{devices} {jax.default_backend()} devices" if devices > 1 else jax.default_backend()
     log.info(
         "Training %s%.2fM parameters on %d pairs, "
         "with %d source and %d target pieces, in %s on %s.",
-        *(f"{runs} runs of " if runs > 1 else "", blueprint.size / 1e6, len(data.tokens.lengths)),
-        *(blueprint.source_size, blueprint.target_size, step.precision, where),
+        *(f"{runs} runs of " if runs > 1 else "", spec.size / 1e6, len(data.tokens.lengths)),
+        *(spec.source_size, spec.target_size, step.precision, where),
     )

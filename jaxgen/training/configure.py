@@ -25,7 +25,7 @@ _BYTES_A_TOKEN = 4.2
 def configure(
     base: str | Path | None = None, settings: Mapping[str, Any] | None = None
 ) -> RunConfig:
-    """`settings` over a preset or a YAML file. What neither gives is left for `suit` to choose."""
+    """`settings` over a preset or a YAML file. `resolve_defaults` chooses what neither gives."""
     values: dict[str, Any] = {}
     changes = flatten(settings or {})
     if base is not None:
@@ -41,7 +41,7 @@ def configure(
     return RunConfig.parse(values | changes)
 
 
-def suit(config: RunConfig, corpus: Spool, folder: RunFolder) -> RunConfig:
+def resolve_defaults(config: RunConfig, corpus: Spool, folder: RunFolder) -> RunConfig:
     """The config with every setting decided. A run that has begun supplies its own."""
     given = config.given()
     if folder.exists():

@@ -4,22 +4,22 @@ import numpy as np
 
 from jaxgen.console import log
 from jaxgen.data.vectors import read_vectors
-from jaxgen.data.vocabulary import Pieces
+from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError
-from jaxgen.models.blueprint import Blueprint, Weights
+from jaxgen.generation.loading import read_weights
+from jaxgen.models.spec import ModelSpec, Weights
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.loading import read_weights
 
 
 def first_weights(
-    config: RunConfig, blueprint: Blueprint, vocabularies: tuple[Pieces, Pieces]
+    config: RunConfig,
+    spec: ModelSpec,
+    vocabularies: tuple[SentencePieceTokenizer, SentencePieceTokenizer],
 ) -> Weights:
     init = config.init
     weights = (
-        blueprint.initial_weights(config.seed)
-        if init.run is None
-        else read_weights(RunFolder(init.run))
+        spec.initial_weights(config.seed) if init.run is None else read_weights(RunFolder(init.run))
     )
     source_table = "target" if config.model.embeddings == "shared" else "source"
     for table, path, vocabulary in zip(
@@ -34,7 +34,9 @@ def first_weights(
     return weights
 
 
-def _with_vectors(table: np.ndarray, vocabulary: Pieces, path: str, encoding: str) -> np.ndarray:
+def _with_vectors(
+    table: np.ndarray, vocabulary: SentencePieceTokenizer, path: str, encoding: str
+) -> np.ndarray:
     """A piece that starts a word takes that word's vector, or else that of its lower case."""
     spellings = [(piece, piece[1:], piece[1:].lower()) if piece[0] == "▁" else (piece,)
                  for piece in vocabulary.pieces]  # fmt: skip

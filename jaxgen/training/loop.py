@@ -10,9 +10,9 @@ import numpy as np
 from jaxgen.console import progress_bar
 from jaxgen.data.batches import Batch, Batches
 from jaxgen.runs.config import RunConfig
-from jaxgen.training.optimizer import Rates
+from jaxgen.training.optimizer import Hyperparameters
 from jaxgen.training.pack import Pack, stack
-from jaxgen.training.step import Learner, Step, Totals
+from jaxgen.training.step import Step, Totals, TrainState
 
 
 def run(
@@ -21,7 +21,7 @@ def run(
     batches: Batches,
     step: Step,
     start: int,
-    learners: Learner,
+    learners: TrainState,
     *,
     progress: bool,
 ) -> None:
@@ -39,7 +39,9 @@ def run(
     since = time.monotonic()
     with progress_bar("Training", total, start, show=progress) as advance:
         for done in range(start + 1, total + 1):
-            rates = stack([Rates.at(config.training, done - 1, total) for config in configs])
+            rates = stack(
+                [Hyperparameters.at(config.training, done - 1, total) for config in configs]
+            )
             parts = (next_batch() for _ in range(settings.accumulate))
             learners, totals = step(learners, parts, rates)
             # One step ahead keeps the device busy. More would only make the bar lie.

@@ -7,13 +7,13 @@ import jax
 import optax
 from jaxtyping import ArrayLike, Float
 
-from jaxgen.models.blueprint import Weights
+from jaxgen.models.spec import Weights
 from jaxgen.runs.config import TrainingSettings
 
 _MUON_RMS = 0.1  # of an update at a rate of 1, so that Muon and Adam can share one rate
 
 
-class Rates(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The float settings. They are traced, so changing one compiles nothing."""
 
     learning_rate: Float[ArrayLike, "*trials"]
@@ -23,7 +23,7 @@ class Rates(NamedTuple):
     label_smoothing: Float[ArrayLike, "*trials"]
 
     @classmethod
-    def at(cls, settings: TrainingSettings, step: int, total_steps: int) -> "Rates":
+    def at(cls, settings: TrainingSettings, step: int, total_steps: int) -> "Hyperparameters":
         rates = cls(*(getattr(settings, name) for name in cls._fields))
         share = _schedule(settings, step, total_steps)
         return rates._replace(learning_rate=settings.learning_rate * share)
@@ -43,7 +43,7 @@ def _schedule(settings: TrainingSettings, step: int, total_steps: int) -> float:
     }[settings.schedule]
 
 
-def optimizer(name: str, rates: Rates) -> optax.GradientTransformation:
+def optimizer(name: str, rates: Hyperparameters) -> optax.GradientTransformation:
     """Muon for the hidden matrices and Adam for the rest, or Adam for all; with decoupled decay."""
 
     def uses_muon(weights: Weights) -> dict[str, bool]:

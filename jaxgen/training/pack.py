@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from jaxgen.errors import InputError
+from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
-from jaxgen.runs.hosts import on_leader
-from jaxgen.training.optimizer import Rates
-from jaxgen.training.step import Learner
-from jaxgen.training.trial import Trial
+from jaxgen.training.optimizer import Hyperparameters
+from jaxgen.training.recorder import Trial
+from jaxgen.training.step import TrainState
 
-FREE_IN_A_PACK = ("seed", *(f"training.{name}" for name in Rates._fields))
+FREE_IN_A_PACK = ("seed", *(f"training.{name}" for name in Hyperparameters._fields))
 
 
 def check_packable(configs: Sequence[RunConfig]) -> None:
@@ -36,7 +36,7 @@ class Orders(NamedTuple):
     """What the loop is to do next."""
 
     stop: bool = False
-    learners: Learner | None = None
+    learners: TrainState | None = None
     """To go on from these, in place of its own."""
 
 
@@ -53,7 +53,7 @@ class Pack:
         self._saved_at = time.monotonic()
 
     @on_leader
-    def open(self) -> tuple[int, Learner]:
+    def open(self) -> tuple[int, TrainState]:
         """The step to start after, and the learners then. Some run must be unfinished."""
         self._trials = self._make_trials()
         self._saved_at = time.monotonic()
@@ -62,7 +62,7 @@ class Pack:
 
     @on_leader
     def record(
-        self, learners: Learner, rows: Sequence[dict[str, Any]], *, validate: bool, last: bool
+        self, learners: TrainState, rows: Sequence[dict[str, Any]], *, validate: bool, last: bool
     ) -> Orders:
         """Takes a row of figures for each run."""
         step, every = rows[0]["step"], self._trials[0].config.training.checkpoint_seconds
@@ -81,7 +81,7 @@ class Pack:
     def errors(self) -> list[InputError | None]:
         return [trial.error for trial in self._trials]
 
-    def _learners(self) -> Learner:
+    def _learners(self) -> TrainState:
         return stack([trial.learner for trial in self._trials])
 
 

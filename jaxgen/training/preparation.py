@@ -12,18 +12,18 @@ from pathlib import Path
 import filelock
 
 from jaxgen.console import log
-from jaxgen.data.limits import LengthLimit
+from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.spool import Pair, Spool
 from jaxgen.data.tokens import TokenCache, chunks
-from jaxgen.data.vocabulary import Pieces, encode_within
+from jaxgen.data.vocabulary import SentencePieceTokenizer, encode_within
 from jaxgen.errors import InputError
+from jaxgen.hosts import on_leader
 from jaxgen.runs.config import LengthSettings, RunConfig
 from jaxgen.runs.folder import VOCABULARY_FILES, RunFolder
-from jaxgen.runs.hosts import on_leader
 
 _SAMPLE = 200_000  # pairs that the vocabularies and the length limit are learned from
 
-Vocabularies = tuple[Pieces, Pieces]
+Vocabularies = tuple[SentencePieceTokenizer, SentencePieceTokenizer]
 Encoded = tuple[list[int], list[int]]
 
 
@@ -51,7 +51,7 @@ def choose_vocabularies(
 
     key = corpus.checksums, config.vocabulary.flat(), config.model.joint_vocabulary
     home = _cached(cache, key, write)
-    source, target = (Pieces.read(home / name) for name in VOCABULARY_FILES)
+    source, target = (SentencePieceTokenizer.read(home / name) for name in VOCABULARY_FILES)
     return source, target
 
 
@@ -72,13 +72,13 @@ def _learn(config: RunConfig, corpus: Spool) -> Vocabularies:
     sources, targets = zip(*corpus.sample(_SAMPLE), strict=True)
     if config.model.joint_vocabulary:
         alphabet = corpus.source.alphabet | corpus.target.alphabet
-        joint = Pieces.learn(
+        joint = SentencePieceTokenizer.learn(
             sources + targets, alphabet, settings.target_kind, settings.target_size
         )
         return joint, joint
     with ThreadPoolExecutor() as pool:
         source, target = pool.map(
-            Pieces.learn,
+            SentencePieceTokenizer.learn,
             (sources, targets),
             (corpus.source.alphabet, corpus.target.alphabet),
             (settings.source_kind, settings.target_kind),

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from jaxgen.console import log
 from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.spool import Spool
+from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.hosts import on_leader
-from jaxgen.training.configure import suit, tell_of_kept_settings
+from jaxgen.training.configure import resolve_defaults, tell_of_kept_settings
 from jaxgen.training.pack import check_packable
+from jaxgen.training.recorder import finished_history
 from jaxgen.training.tensorboard import Events
-from jaxgen.training.trial import finished_history
 
 
 def data_settings(config: RunConfig, folder: RunFolder) -> CorpusSettings:
@@ -34,7 +34,10 @@ def claim(
     configs: Sequence[RunConfig], folders: Sequence[RunFolder], corpus: Spool, held: ExitStack
 ) -> list[RunConfig]:
     """Takes hold of the folders, and decides every setting."""
-    suited = [suit(config, corpus, folder) for config, folder in zip(configs, folders, strict=True)]
+    suited = [
+        resolve_defaults(config, corpus, folder)
+        for config, folder in zip(configs, folders, strict=True)
+    ]
     check_packable(suited)
     for config, folder in zip(suited, folders, strict=True):
         held.enter_context(folder.claimed(config, corpus.checksums))

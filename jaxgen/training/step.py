@@ -15,13 +15,13 @@ import optax
 from jaxtyping import Array, Float, PyTree
 
 from jaxgen.data.batches import Batch
-from jaxgen.models.blueprint import Blueprint, Weights
 from jaxgen.models.dropout import Dropout
+from jaxgen.models.spec import ModelSpec, Weights
 from jaxgen.training.devices import Devices
-from jaxgen.training.optimizer import Rates, optimizer
+from jaxgen.training.optimizer import Hyperparameters, optimizer
 
 
-class Learner(NamedTuple):
+class TrainState(NamedTuple):
     weights: Weights
     optimizer_state: PyTree
 
@@ -35,19 +35,21 @@ class Totals(NamedTuple):
 class Step:
     """Holds what is static, and so keys the compiled programs."""
 
-    blueprint: Blueprint
+    spec: ModelSpec
     optimizer: str
     precision: str
     devices: Devices = field(default_factory=Devices)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def start(self, weights: Weights) -> Learner:
+    def start(self, weights: Weights) -> TrainState:
         """One run's state before its first step."""
-        return Learner(weights, optimizer(self.optimizer, Rates(1, 0, 1, 0, 0)).init(weights))
+        return TrainState(
+            weights, optimizer(self.optimizer, Hyperparameters(1, 0, 1, 0, 0)).init(weights)
+        )
 
     def __call__(
-        self, learners: Learner, batches: Iterable[Batch], rates: Rates
-    ) -> tuple[Learner, Totals]:
+        self, learners: TrainState, batches: Iterable[Batch], rates: Hyperparameters
+    ) -> tuple[TrainState, Totals]:
         """One update from the mean loss per token over all of `batches`. Consumes `learners`."""
         gradients, totals = functools.reduce(
             _add, (self.gradients(learners.weights, batch, rates) for batch in batches)
@@ -55,13 +57,15 @@ class Step:
         return self._update(learners, gradients, totals, rates), totals
 
     @functools.partial(jax.jit, static_argnums=0)
-    def gradients(self, weights: Weights, batch: Batch, rates: Rates) -> tuple[Weights, Totals]:
+    def gradients(
+        self, weights: Weights, batch: Batch, rates: Hyperparameters
+    ) -> tuple[Weights, Totals]:
         """Of the summed loss."""
         of_share = functools.partial(_for_each_run, jax.grad(self._loss, has_aux=True))
         return self.devices.summed(of_share)(weights, batch, rates)
 
-    def _loss(self, weights: Weights, batch: Batch, rates: Rates) -> tuple[Array, Totals]:
-        model = self.blueprint.assemble(optax.tree.cast(weights, jnp.dtype(self.precision)))
+    def _loss(self, weights: Weights, batch: Batch, rates: Hyperparameters) -> tuple[Array, Totals]:
+        model = self.spec.assemble(optax.tree.cast(weights, jnp.dtype(self.precision)))
         sources, targets, seeds = map(jnp.asarray, batch)
         drop = Dropout(seeds, rates.dropout)
         smoothed, plain = model.losses(sources, targets, rates.label_smoothing, drop)
@@ -69,15 +73,17 @@ class Step:
 
     @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
     def _update(
-        self, learners: Learner, gradients: Weights, totals: Totals, rates: Rates
-    ) -> Learner:
-        def update(learner: Learner, gradients: Weights, totals: Totals, rates: Rates) -> Learner:
+        self, learners: TrainState, gradients: Weights, totals: Totals, rates: Hyperparameters
+    ) -> TrainState:
+        def update(
+            learner: TrainState, gradients: Weights, totals: Totals, rates: Hyperparameters
+        ) -> TrainState:
             changes, state = optimizer(self.optimizer, rates).update(
                 optax.tree.scale(1 / totals.tokens, gradients),
                 learner.optimizer_state,
                 learner.weights,
             )
-            return Learner(optax.apply_updates(learner.weights, changes), state)
+            return TrainState(optax.apply_updates(learner.weights, changes), state)
 
         return _for_each_run(update, learners, gradients, totals, rates)
 

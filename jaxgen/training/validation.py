@@ -3,8 +3,8 @@
 import math
 
 from jaxgen import decoding, metrics
+from jaxgen.generation.generator import Generator
 from jaxgen.runs.config import ValidationSettings
-from jaxgen.runs.generator import Generator
 from jaxgen.training.preparation import Prepared
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxgen.data.batches import Batches
-from jaxgen.data.limits import LengthLimit
+from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.shapes import choose_shapes
 from jaxgen.data.tokens import TokenCache
 

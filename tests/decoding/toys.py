@@ -81,11 +81,11 @@ def _attention(params, memory, node):
 
 
 def lstm(seed=0, vocab=5):
-    from jaxgen.models.blueprint import Blueprint
-    from jaxgen.models.settings import ModelSettings
+    from jaxgen.models.lstm.settings import ModelSettings
+    from jaxgen.models.spec import ModelSpec
 
-    blueprint = Blueprint(ModelSettings(embedding_size=8, hidden_size=8), 20, vocab)
-    return blueprint.assemble(blueprint.initial_weights(seed))
+    spec = ModelSpec(ModelSettings(embedding_size=8, hidden_size=8), 20, vocab)
+    return spec.assemble(spec.initial_weights(seed))
 
 
 def make_sources(count, seed=0):

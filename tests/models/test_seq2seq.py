@@ -5,9 +5,9 @@ import optax
 import pytest
 from scipy.special import expit, log_softmax
 
-from jaxgen.models.blueprint import Blueprint
 from jaxgen.models.dropout import Dropout
-from jaxgen.models.settings import ModelSettings
+from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.spec import ModelSpec
 
 VOCABULARY = 11
 SOURCES = np.array([[4, 5, 4, 7, 2], [8, 2, 0, 0, 0]], np.int32)
@@ -24,13 +24,13 @@ VARIANTS = {
 
 def build(**settings):
     sizes = {"embedding_size": 6, "hidden_size": 8}
-    blueprint = Blueprint(ModelSettings(**sizes | settings), VOCABULARY, VOCABULARY)
+    spec = ModelSpec(ModelSettings(**sizes | settings), VOCABULARY, VOCABULARY)
     random = np.random.default_rng(1)
     weights = {
         name: weight + 0.3 * random.standard_normal(weight.shape, np.float32)
-        for name, weight in blueprint.initial_weights(0).items()
+        for name, weight in spec.initial_weights(0).items()
     }
-    return blueprint, weights
+    return spec, weights
 
 
 def stepwise(model, source, target):
@@ -46,8 +46,8 @@ def stepwise(model, source, target):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_steps_on_a_bare_source_equal_teacher_forcing_on_a_padded_batch(variant):
-    blueprint, weights = build(**VARIANTS[variant])
-    model = blueprint.assemble(weights)
+    spec, weights = build(**VARIANTS[variant])
+    model = spec.assemble(weights)
     sources, targets = np.pad(SOURCES, [(0, 0), (0, 3)]), np.pad(TARGETS, [(0, 0), (0, 2)])
 
     _, losses = jax.jit(type(model).losses)(model, sources, targets)
@@ -60,8 +60,8 @@ def test_steps_on_a_bare_source_equal_teacher_forcing_on_a_padded_batch(variant)
 
 
 def test_padding_gets_no_attention():
-    blueprint, weights = build()
-    _, attention = jax.jit(stepwise)(blueprint.assemble(weights), SOURCES[1], TARGETS[0])
+    spec, weights = build()
+    _, attention = jax.jit(stepwise)(spec.assemble(weights), SOURCES[1], TARGETS[0])
     np.testing.assert_allclose(attention[:, :2].sum(1), 1, atol=1e-6)
     assert not attention[:, 2:].any()
 
@@ -71,7 +71,7 @@ def test_padding_gets_no_attention():
     [{}, {"bidirectional": False, "reverse_source": True, "first_state": "embedding-sum"}],
 )
 def test_the_plain_form_equals_the_textbook(options):
-    blueprint, w = build(**PLAIN, **options, embedding_size=8)
+    spec, w = build(**PLAIN, **options, embedding_size=8)
 
     def lstm(name, inputs, hidden, cell):
         for x in inputs:
@@ -94,19 +94,19 @@ def test_the_plain_form_equals_the_textbook(options):
         features = state[0] @ w["readout/kernel"] + w["readout/bias"]
         expected.append(log_softmax(w["output_embedding/embedding"] @ features + w["output/bias"]))
 
-    found, _ = jax.jit(stepwise)(blueprint.assemble(w), SOURCES[1], TARGETS[0])
+    found, _ = jax.jit(stepwise)(spec.assemble(w), SOURCES[1], TARGETS[0])
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("variant", "smoothing"), [("default", 0.2), ("copying", 0.0)])
 def test_the_loss_and_its_gradient_equal_plain_cross_entropy(variant, smoothing):
-    blueprint, weights = build(**VARIANTS[variant])
+    spec, weights = build(**VARIANTS[variant])
 
     def ours(weights):
-        return blueprint.assemble(weights).losses(SOURCES[:1], TARGETS[:1], smoothing)[0].sum()
+        return spec.assemble(weights).losses(SOURCES[:1], TARGETS[:1], smoothing)[0].sum()
 
     def plain(weights):
-        log_probs, _ = stepwise(blueprint.assemble(weights), SOURCES[0], TARGETS[0])
+        log_probs, _ = stepwise(spec.assemble(weights), SOURCES[0], TARGETS[0])
         labels = optax.smooth_labels(jax.nn.one_hot(TARGETS[0], VOCABULARY), smoothing)
         return -(labels * log_probs).sum()
 

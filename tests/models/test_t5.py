@@ -12,7 +12,7 @@ import jaxgen
 from jaxgen import InputError, decoding
 from jaxgen.cli.main import app
 from jaxgen.constraints import Regex
-from jaxgen.studies.fingerprint import fingerprint
+from jaxgen.runs.fingerprint import fingerprint
 from jaxgen.testing import check_model
 from tests.decoding.toys import outputs_of, stepped_log_probs
 from tests.models.tiny_t5 import plain_log_probs, save_t5

@@ -10,16 +10,18 @@ import pytest
 
 from jaxgen import decoding, load, metrics
 from jaxgen import settings as yaml_limits
+from jaxgen.ablation import api as ablation
+from jaxgen.ablation import grid, inspection, report
 from jaxgen.constraints import limits as automata
 from jaxgen.data import export, lines
-from jaxgen.decoding import astar, decoder, diverse_beam, mbr
+from jaxgen.decoding import decoder
+from jaxgen.decoding.searches import astar, diverse_beam, mbr
 from jaxgen.extractive.files import MAX_DOCUMENT_CHARACTERS
+from jaxgen.generation import intake
 from jaxgen.metrics.base import MAX_SEGMENT_CHARACTERS
 from jaxgen.metrics.significance import MAX_RESAMPLES
-from jaxgen.runs import intake
 from jaxgen.runs.config import LengthSettings
-from jaxgen.studies import ablation, grid, inspection, report
-from jaxgen.studies.sweeps import plan, space
+from jaxgen.sweeps import plan, space
 from jaxgen.training.configure import configure
 from tests.ordinary_input.commands import DE, EN
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from jaxgen import InputError
-from jaxgen.data.vocabulary import Pieces
+from jaxgen.data.vocabulary import SentencePieceTokenizer
 from tests.ordinary_input.commands import (
     DE,
     EN,
@@ -64,7 +64,7 @@ def test_a_very_long_line_changes_no_other(command, tiny_run):
 
 @pytest.mark.parametrize("command", [generate, slow(ablate)])
 def test_an_output_with_a_line_break_is_one_line(command, tiny_run, monkeypatch):
-    monkeypatch.setattr(Pieces, "decode", lambda _, rows: ["a\r\nb\nc"] * len(rows))
+    monkeypatch.setattr(SentencePieceTokenizer, "decode", lambda _, rows: ["a\r\nb\nc"] * len(rows))
     result = command(tiny_run)
     assert (result[0][1] if command is ablate else result).count(b"\n") == 5
 

@@ -11,7 +11,7 @@ from sacrebleu.tokenizers import tokenizer_spm
 import jaxgen
 from jaxgen import InputError, metrics
 from jaxgen.data.corpus import CorpusSettings, read_pairs
-from jaxgen.models.pretrained import Pretrained
+from jaxgen.models.pretrained.files import Pretrained
 
 
 @pytest.fixture

@@ -19,9 +19,9 @@ from jaxgen.data.lines import load_lines
 from jaxgen.data.texts import clean_texts
 from jaxgen.data.vectors import read_vectors
 from jaxgen.extractive import Kupiec, read_cases, train_kupiec
+from jaxgen.generation.constraint_settings import constraints_from
+from jaxgen.generation.decoders import DECODERS, make_decoder, setting_names
 from jaxgen.metrics.files import read_references
-from jaxgen.runs.constraint_settings import constraints_from
-from jaxgen.runs.decoders import DECODERS, make_decoder, setting_names
 from jaxgen.settings import flatten, nest, parse_overrides, read_yaml
 from jaxgen.training.configure import configure
 from tests.constraints.walking import EOS, PIECES, accepted, spelt

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import decoding
-from jaxgen.runs.chunks import plan
+from jaxgen.generation.batching import plan
 from tests.toy_corpus import toy_pairs
 
 

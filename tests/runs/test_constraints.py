@@ -8,7 +8,7 @@ import jaxgen
 from jaxgen import InputError, decoding
 from jaxgen.cli.main import app
 from jaxgen.constraints import PerLine, Regex
-from jaxgen.runs.constraint_settings import constraints_from
+from jaxgen.generation.constraint_settings import constraints_from
 
 SOURCES = ["zwei Mädchen", "", "der Hund läuft", "Tür öffnet", "der Hund"]
 

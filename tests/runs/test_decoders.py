@@ -6,9 +6,9 @@ import sacrebleu
 
 import jaxgen
 from jaxgen import InputError, decoding
-from jaxgen.data.vocabulary import Pieces
-from jaxgen.runs.decoders import DECODERS, make_decoder, setting_names
-from jaxgen.runs.utilities import TextUtility
+from jaxgen.data.vocabulary import SentencePieceTokenizer
+from jaxgen.generation.decoders import DECODERS, make_decoder, setting_names
+from jaxgen.generation.mbr_utilities import TextUtility
 
 SOURCES = ["der Hund läuft", "", "Mädchen öffnet Tür"]
 
@@ -101,7 +101,9 @@ def test_processors_on_text(generator, tiny_run):
 
 
 def test_fusion_refuses_another_vocabulary(generator, tiny_run):
-    other = dataclasses.replace(generator, target=Pieces.learn(["a b"], {"a", "b"}, "char", 20))
+    other = dataclasses.replace(
+        generator, target=SentencePieceTokenizer.learn(["a b"], {"a", "b"}, "char", 20)
+    )
     with pytest.raises(InputError, match="another target vocabulary"):
         make_decoder("beam", {"fusion": str(tiny_run)}, other)
 

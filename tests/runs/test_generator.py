@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import InputError, decoding
-from jaxgen.models.blueprint import Blueprint
-from jaxgen.models.settings import ModelSettings
-from jaxgen.runs.chunks import SPARE_PADDING, map_chunks, plan
+from jaxgen.generation.batching import SPARE_PADDING, map_chunks, plan
+from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.spec import ModelSpec
 from tests.toy_corpus import toy_pairs
 
 SOURCES = [source for source, _ in toy_pairs(40, seed=9)]
@@ -87,8 +87,8 @@ def test_a_line_over_the_limit_is_refused_or_cut(generator, caplog):
 
 
 def test_coverage_is_refused_on_the_plain_form(generator):
-    blueprint = Blueprint(ModelSettings(attention="none", hidden_size=4), 16, 16)
-    plain = dataclasses.replace(generator, model=blueprint.assemble(blueprint.initial_weights(0)))
+    spec = ModelSpec(ModelSettings(attention="none", hidden_size=4), 16, 16)
+    plain = dataclasses.replace(generator, model=spec.assemble(spec.initial_weights(0)))
     with pytest.raises(InputError, match="need a model with attention"):
         plain.generate(["Hund"], decoding.Beam(terms=(decoding.Coverage(weight=1),)))
 

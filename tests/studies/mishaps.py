@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 FULL = "full disk"
-_PRELOADED = ["jaxgen.studies.ablation", "jaxgen.studies.sweeps.api", "jaxgen.training.api"]
+_PRELOADED = ["jaxgen.ablation.api", "jaxgen.sweeps.api", "jaxgen.training.api"]
 _PATH_ARGUMENT = {"open": 0, "os.mkdir": 0, "os.remove": 0, "os.rename": 1, "shutil.rmtree": 0}
 
 
@@ -45,7 +45,7 @@ def run_here(_, works):
 
 def _run(arguments, out, notes, mishap, before):
     from jaxgen.cli.main import main
-    from jaxgen.studies.sweeps.local import Local
+    from jaxgen.sweeps.local import Local
 
     Local.run = run_here
     for name, number in ("stdout", 1), ("stderr", 2):

@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 
 import jaxgen
 from jaxgen import InputError, decoding
+from jaxgen.ablation.folder import AblationFolder, outputs_file
 from jaxgen.cli.main import app
+from jaxgen.generation.decoders import make_decoder
+from jaxgen.generation.generator import Generator
 from jaxgen.metrics.evaluation import evaluate
-from jaxgen.runs.decoders import make_decoder
-from jaxgen.runs.generator import Generator
-from jaxgen.studies.folder import AblationFolder, outputs_file
 from tests.studies.examples import (
     GRID,
     HOSTILE,
@@ -50,7 +50,7 @@ def searches(monkeypatch):
 @pytest.fixture
 def ablate(generator, out, monkeypatch):
     """In a copy of the shared folder, and without the page, whose charts take most of the time."""
-    monkeypatch.setattr("jaxgen.studies.ablation.write_report", lambda *_: None)
+    monkeypatch.setattr("jaxgen.ablation.api.write_report", lambda *_: None)
     usual = {"run": generator, "source": SOURCES, "ref": REFERENCES, "out": out, "grid": GRID}
     return lambda **changes: jaxgen.ablate(**usual | changes)
 

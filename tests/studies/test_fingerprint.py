@@ -2,9 +2,9 @@ import numpy as np
 
 from jaxgen import decoding
 from jaxgen.constraints import Regex
-from jaxgen.models.settings import ModelSettings
-from jaxgen.runs.utilities import TextUtility
-from jaxgen.studies.fingerprint import fingerprint
+from jaxgen.generation.mbr_utilities import TextUtility
+from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.runs.fingerprint import fingerprint
 
 
 def test_equal_contents_agree_however_they_were_written():

@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from jaxgen import InputError, decoding
-from jaxgen.studies.grid import expand, find_setting, read_grid
+from jaxgen.ablation.grid import expand, find_setting, read_grid
 
 
 def labels(grid):

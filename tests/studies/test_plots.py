@@ -2,8 +2,8 @@ from xml.etree import ElementTree
 
 import matplotlib
 
-from jaxgen.studies.plots import Chart, Point, Series, save_charts, series_of
-from jaxgen.studies.table import ResultTable
+from jaxgen.reports.plots import Chart, Point, Series, save_charts, series_of
+from jaxgen.reports.table import ResultTable
 
 
 def test_rows_are_grouped_into_series():

@@ -1,8 +1,8 @@
 import numpy as np
 
 from jaxgen import decoding
-from jaxgen.studies.search_errors import split_errors
-from jaxgen.studies.searches import Decoded
+from jaxgen.ablation.search_errors import split_errors
+from jaxgen.ablation.searches import Decoded
 
 REFERENCES = [["right"]] * 4
 

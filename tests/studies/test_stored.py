@@ -8,13 +8,13 @@ import pytest
 
 import jaxgen
 from jaxgen import InputError
-from jaxgen.runs.generator import Generator
-from jaxgen.studies import reuse
-from jaxgen.studies.folder import AblationFolder
-from jaxgen.studies.sweeps.folder import SweepFolder
-from jaxgen.studies.sweeps.local import Local
-from jaxgen.studies.sweeps.plan import Plan
-from jaxgen.studies.sweeps.trials import expand
+from jaxgen.ablation import reuse
+from jaxgen.ablation.folder import AblationFolder
+from jaxgen.generation.generator import Generator
+from jaxgen.sweeps.folder import SweepFolder
+from jaxgen.sweeps.local import Local
+from jaxgen.sweeps.plan import Plan
+from jaxgen.sweeps.trials import expand
 from tests.studies.examples import read_csv, write_lines
 from tests.studies.mishaps import run_here
 from tests.training.runs import contents
@@ -35,7 +35,7 @@ def stored_generator():
 
 @pytest.fixture
 def ablate(stored_generator, home, monkeypatch):
-    monkeypatch.setattr("jaxgen.studies.ablation.write_report", lambda *_: None)
+    monkeypatch.setattr("jaxgen.ablation.api.write_report", lambda *_: None)
     monkeypatch.setattr(reuse, "SAMPLE", 2)
 
     def ablate(**grid):

@@ -4,7 +4,7 @@ import io
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxgen.studies.table import Column, ResultTable
+from jaxgen.reports.table import Column, ResultTable
 
 COLUMNS = [Column("name", "system"), Column("bleu", "BLEU", ".1f"), Column("gain", "gain %", ".2f")]
 ROWS = [

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from jaxgen.generation.loading import read_weights
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.loading import read_weights
 
 
 def contents(folder):

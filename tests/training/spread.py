@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
+from jaxgen.generation.loading import read_weights
 from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.loading import read_weights
 from tests.training.runs import untimed_history
 
 SHORT = {"training.epochs": 2, "validation.every": 1}

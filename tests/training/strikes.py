@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxgen.cli.main import main
-from jaxgen.training.trial import Trial
+from jaxgen.training.recorder import Trial
 
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(["pytest", "jaxgen.training.api", "orbax.checkpoint"])

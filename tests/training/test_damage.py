@@ -13,9 +13,9 @@ from orbax.checkpoint import Checkpointer
 
 import jaxgen
 from jaxgen import InputError
+from jaxgen.generation.loading import read_weights
 from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.loading import read_weights
 from jaxgen.training import loop
 from tests.training.runs import assert_same_run, contents
 from tests.training.spread import forget_last_checkpoint

@@ -3,14 +3,14 @@ import numpy as np
 import pytest
 
 from jaxgen.data.batches import Batch
-from jaxgen.models.blueprint import Blueprint
-from jaxgen.models.settings import ModelSettings
+from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.spec import ModelSpec
 from jaxgen.runs.config import TrainingSettings
-from jaxgen.training.optimizer import Rates
+from jaxgen.training.optimizer import Hyperparameters
 from jaxgen.training.step import Step
 
-BLUEPRINT = Blueprint(ModelSettings(embedding_size=4, hidden_size=6), 9, 9)
-RATES = Rates(*np.float32([[0.01], [0.1], [1.0], [0.2], [0.1]]))
+BLUEPRINT = ModelSpec(ModelSettings(embedding_size=4, hidden_size=6), 9, 9)
+RATES = Hyperparameters(*np.float32([[0.01], [0.1], [1.0], [0.2], [0.1]]))
 BATCH = Batch(
     np.int32([[[4, 5, 2], [6, 2, 0], [7, 7, 2], [0, 0, 0]]]),
     np.int32([[[8, 4, 2], [2, 0, 0], [5, 2, 0], [0, 0, 0]]]),
@@ -59,5 +59,5 @@ def test_bfloat16_gives_nearly_the_same_gradient_in_float32():
 )
 def test_schedules(schedule, shares):
     settings = TrainingSettings(schedule=schedule, warmup_steps=4, learning_rate=2)
-    found = [Rates.at(settings, step, 34).learning_rate / 2 for step in (0, 3, 4, 19, 33)]
+    found = [Hyperparameters.at(settings, step, 34).learning_rate / 2 for step in (0, 3, 4, 19, 33)]
     assert found == pytest.approx(shares, abs=1e-5)

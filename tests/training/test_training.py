@@ -5,9 +5,9 @@ import pytest
 
 import jaxgen
 from jaxgen import InputError
+from jaxgen.generation.loading import read_weights
 from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.loading import read_weights
 from jaxgen.training import loop
 from tests.toy_corpus import TINY, toy_pairs
 
@@ -29,12 +29,12 @@ def test_validation_loss_is_the_mean_score_of_the_validation_tokens(tiny_run, to
 
 
 def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint(train, tmp_path, monkeypatch):
-    at = loop.Rates.at
+    at = loop.Hyperparameters.at
 
     def poisoned(settings, step, total):
         return at(settings, step, total)._replace(learning_rate=np.nan if step > 90 else 0.01)
 
-    monkeypatch.setattr(loop.Rates, "at", poisoned)
+    monkeypatch.setattr(loop.Hyperparameters, "at", poisoned)
     with pytest.raises(InputError, match="no longer a number by step 100"):
         train()
     weights = read_weights(RunFolder(tmp_path / "run"), "latest")
@@ -45,7 +45,7 @@ def test_patience_stops_early_and_the_best_checkpoint_is_kept(train, monkeypatch
     scores = iter([(2.0, 10), (1.5, 30), (1.4, 20), (1.6, 25), (1.7, 30), (1.0, 99)])
     names = "valid_loss", "valid_bleu"
     monkeypatch.setattr(
-        "jaxgen.training.trial.Validator.__call__",
+        "jaxgen.training.recorder.Validator.__call__",
         lambda *_: dict(zip(names, next(scores), strict=True)),
     )
     folder = RunFolder(train(validation__every=1, validation__patience=2))

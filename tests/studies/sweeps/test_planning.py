@@ -17,12 +17,12 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import InputError
-from jaxgen.studies.sweeps.folder import SweepFolder
-from jaxgen.studies.sweeps.local import Local
-from jaxgen.studies.sweeps.plan import Plan, read_flags
-from jaxgen.studies.sweeps.slurm import Slurm, slurm_parameters
-from jaxgen.studies.sweeps.space import points
-from jaxgen.studies.sweeps.trials import expand, packs
+from jaxgen.sweeps.folder import SweepFolder
+from jaxgen.sweeps.local import Local
+from jaxgen.sweeps.plan import Plan, read_flags
+from jaxgen.sweeps.slurm import Slurm, slurm_parameters
+from jaxgen.sweeps.space import points
+from jaxgen.sweeps.trials import expand, packs
 
 SWEEPS = Path(__file__).parents[3] / "launch" / "sweeps"
 SMOKE = SWEEPS / "smoke.yaml"

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import jaxgen
 from jaxgen import InputError, decoding, metrics
 from jaxgen.cli.main import app
-from jaxgen.studies.sweeps.api import _scoring_digest
-from jaxgen.studies.sweeps.local import Local
-from jaxgen.studies.sweeps.plan import Plan
+from jaxgen.sweeps.api import _scoring_digest
+from jaxgen.sweeps.local import Local
+from jaxgen.sweeps.plan import Plan
 from tests.studies.examples import read_csv
 from tests.toy_corpus import toy_pairs
 from tests.training.runs import contents

@@ -1,0 +1,1 @@
+"""Grids of decoders, and one sentence's search tree."""

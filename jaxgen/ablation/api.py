@@ -1,0 +1,141 @@
+"""`jaxgen ablate`: decode under every setting of a grid, measure, compare and report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxgen.ablation.comparison import Ablation, Decodings, compare_settings
+from jaxgen.ablation.examples import Examples, Reference, Source
+from jaxgen.ablation.folder import AblationFolder
+from jaxgen.ablation.grid import Grid, expand, find_setting, read_grid
+from jaxgen.ablation.report import write_report
+from jaxgen.ablation.reuse import decode_all
+from jaxgen.ablation.searches import Corpus, Request
+from jaxgen.console import log
+from jaxgen.errors import InputError
+from jaxgen.generation.constraining import check_line_counts
+from jaxgen.generation.generator import Generator
+from jaxgen.generation.loading import load
+from jaxgen.metrics.evaluation import DEFAULT_METRICS
+from jaxgen.metrics.files import Lists
+from jaxgen.metrics.registry import get_all
+from jaxgen.metrics.significance import Test, check_resampling
+from jaxgen.reports.table import printable
+
+MAX_OUTPUTS = 5_000_000
+_FEW_LINES = 50
+
+
+def ablate(
+    run: str | Path | Generator,
+    source: Source,
+    ref: Reference,
+    *,
+    out: str | Path,
+    grid: Grid | str | Path | None = None,
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    baseline: str | None = None,
+    valid_source: Source | None = None,
+    valid_ref: Reference | None = None,
+    test: Test = "bootstrap",
+    resamples: int | None = None,
+    title: str = "",
+    seed: int = 0,
+    source_column: str | None = None,
+    ref_columns: Sequence[str] = (),
+    group_by: str | None = None,
+    ref_lists: Lists | None = None,
+    encoding: str = "utf-8-sig",
+    **options: Any,
+) -> Ablation:
+    """Writes `results.csv`, `results.tex`, `report.html` and each setting's outputs into `out`.
+
+    Args:
+        run: What `jaxgen.load` takes, or what it gave.
+        source, ref: Files, or lists that have an entry for each line.
+        grid: Such as `{"width": [1, 5], "alpha": [0, 1]}`, or a YAML file that holds one.
+        metrics: The first one decides which setting is best.
+        baseline: The setting to test against, such as `"width=5 alpha=1"`. By default the first.
+        valid_source, valid_ref: Choose the best setting on these.
+        resamples: By default 1,000, or more if the correction for many comparisons needs them.
+        title: What the report calls the model.
+        seed: Of the random decoders and of the resamples.
+        source_column, ref_columns: By name or number, for files that are tables.
+        options: The fields of `jaxgen.metrics.Options`.
+    """
+    settings = expand(read_grid(grid) if isinstance(grid, str | Path) else grid or {})
+    baseline_index = 0 if baseline is None else find_setting(settings, baseline)
+    # The smallest corrected p-value is the number of comparisons over the number of resamples.
+    resamples = max(1000, 40 * len(settings)) if resamples is None else resamples
+    check_resampling(test, resamples, seed)
+    if (valid_source is None) != (valid_ref is None):
+        raise InputError("Give --valid-source and --valid-ref together.")
+    chosen = get_all(metrics or DEFAULT_METRICS, **options)
+
+    reading: Any = {"columns": ref_columns, "group_by": group_by, "lists": ref_lists}
+    reading |= {"source_column": source_column, "encoding": encoding}
+    sets = [Examples.read(source, ref, "the test set", **reading)]
+    if valid_source is not None and valid_ref is not None:
+        name = "the validation set"
+        sets.append(Examples.read(valid_source, valid_ref, name, **reading))
+    _check_size(len(settings), sum(len(examples.sources) for examples in sets))
+
+    generator = run if isinstance(run, Generator) else load(run)
+    requests = [Request(s.label, s.decoder(generator), s.seed(seed), s.is_plain) for s in settings]
+    # All that can be refused is refused here, before the first search.
+    encoded = [_encode(generator, examples, requests) for examples in sets]
+    scorers = [
+        [metric.against(examples.references) for metric in chosen[:count]]
+        for examples, count in zip(sets, (len(chosen), 1), strict=False)
+    ]
+
+    folder = AblationFolder(out)
+    with folder.claimed():
+        decodings = [
+            Decodings(
+                examples,
+                np.array([len(ids) > 1 for ids in corpus.ids]),
+                own_scorers,
+                decode_all(generator, corpus, requests, folder),
+            )
+            for examples, corpus, own_scorers in zip(sets, encoded, scorers, strict=True)
+        ]
+        ablation = compare_settings(
+            settings,
+            [request.decoder for request in requests],
+            *decodings,
+            baseline=baseline_index,
+            test=test,
+            resamples=resamples,
+            seed=seed,
+        )
+        folder.write_results(ablation.table, ablation.outputs)
+        write_report(ablation, folder.report, title or ("" if run is generator else str(run)))
+    if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
+        log.warning(
+            "%d outputs were truncated at the length limit. Set it with -s max_length=N.", truncated
+        )
+    if len(sets[0].sources) < _FEW_LINES and len(settings) > 1 and test == "bootstrap":
+        log.warning("On so few lines these p-values are too small. Use --test randomization.")
+    how = "Chosen on the validation set" if ablation.validation else "Best on the test set"
+    log.info("%s: %s. See %s", how, printable(settings[ablation.best].label), folder.report)
+    return ablation
+
+
+def _check_size(settings: int, lines: int) -> None:
+    if settings * lines > MAX_OUTPUTS:
+        raise InputError(
+            f"{settings:,} settings on {lines:,} lines are over the limit of {MAX_OUTPUTS:,} "
+            "outputs. Split the grid, or use fewer lines."
+        )
+
+
+def _encode(generator: Generator, examples: Examples, requests: Sequence[Request]) -> Corpus:
+    for request in requests:
+        check_line_counts(request.decoder, examples.name, len(examples.sources))
+    intake = generator.intake(examples.name)
+    ids = intake(examples.sources)
+    intake.report()
+    return Corpus(examples.name, examples.sources, ids)

@@ -1,0 +1,1 @@
+"""Objectives rank whole hypotheses."""

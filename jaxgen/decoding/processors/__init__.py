@@ -1,0 +1,1 @@
+"""Processors change the scores of the next token."""

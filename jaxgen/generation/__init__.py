@@ -1,0 +1,1 @@
+"""Text in, text out: the generator, its batching, and decoders from settings."""

@@ -1,0 +1,116 @@
+"""Generating and scoring from file to file."""
+
+import json
+import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal
+
+from jaxgen import decoding
+from jaxgen.console import log, progress_bar
+from jaxgen.data.columns import read_column
+from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, in_step, read_lines
+from jaxgen.data.output import open_output
+from jaxgen.errors import InputError
+from jaxgen.generation.constraining import check_line_counts
+from jaxgen.generation.generator import WINDOW, Generator
+from jaxgen.generation.intake import Intake
+
+_TYPED_LENGTHS = 32, 64  # tokens
+
+
+def generate_file(
+    generator: Generator,
+    source: str | Path,
+    output: str | Path | None,
+    decoder: decoding.Decoder,
+    *,
+    format: Literal["text", "jsonl"] = "text",
+    seed: int = 0,
+    window: int | None = None,
+    source_column: str | None = None,
+    encoding: str = "utf-8-sig",
+    **details: bool,
+) -> None:
+    """Writes one line for each hypothesis asked for, so n-best output has n for each source."""
+    if any(details.values()) and format != "jsonl":
+        raise InputError("Log-probabilities and attention need --format jsonl.")
+    name = file_name(source)
+    lines, total = _checked(
+        source, source_column, "--source-column", encoding, generator.intake(name)
+    )
+    if total is not None:
+        check_line_counts(decoder, name, total)
+    is_typed = str(source) == "-" and sys.stdin.isatty()
+    window = window or (1 if is_typed else WINDOW)
+    if is_typed and window == 1:
+        _prepare_for_typing(generator, decoder, details)
+    found = generator.stream(lines, decoder, seed=seed, window=window, name=name, **details)
+    with (
+        open_output(output) as out,
+        progress_bar("Decoding", total, show=total is not None and not out.isatty()) as advance,
+    ):
+        for line, outputs in enumerate(found, 1):
+            for rank, one in enumerate(outputs, 1):
+                if format == "text":
+                    print(one.line, file=out)
+                else:
+                    row = {"line": line, "rank": rank, **one.as_json()}
+                    print(json.dumps(row, ensure_ascii=False), file=out)
+            advance(1)
+            if line % window == 0:
+                out.flush()
+
+
+def score_files(
+    generator: Generator,
+    source: str | Path,
+    target: str | Path,
+    output: str | Path | None,
+    *,
+    source_column: str | None = None,
+    target_column: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> None:
+    names = file_name(source), file_name(target)
+    check_one_stdin([source, target])
+    intakes = generator.intake(names[0]), generator.target_intake(names[1])
+    sources, source_count = _checked(source, source_column, "--source-column", encoding, intakes[0])
+    targets, target_count = _checked(target, target_column, "--target-column", encoding, intakes[1])
+    if source_count is not None and target_count is not None:
+        check_same_length((names[0], source_count), (names[1], target_count))
+    pairs = in_step((names[0], sources), (names[1], targets))
+    with open_output(output) as out:
+        for log_prob in generator.stream_scores(pairs, names):
+            print(f"{log_prob:.6f}", file=out)
+
+
+def _prepare_for_typing(generator: Generator, decoder: decoding.Decoder, details: dict) -> None:
+    """Compiles before the first line arrives, so that no answer waits for that."""
+
+    def compile(length: int) -> None:
+        generator.compile([[generator.source.unknown_id] * length], decoder, texts=[""], **details)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(compile, _TYPED_LENGTHS))
+    log.info("Ready. Type a line, or Ctrl-D to end.")
+
+
+def _checked(
+    path: str | Path, column: str | None, option: str, encoding: str, intake: Intake
+) -> tuple[Iterable[str], int | None]:
+    """The texts and their number. Reading a file through first refuses a bad last line at once.
+
+    A pipe can be read only once, and has no number.
+    """
+    cells = read_column(path, column, option, encoding)
+
+    def texts() -> Iterable[str]:
+        return read_lines(path, encoding) if cells is None else cells
+
+    if cells is None and (str(path) == "-" or not Path(path).is_file()):
+        return texts(), None
+    for text in texts():
+        intake.check(text)
+    return texts(), intake.lines_read

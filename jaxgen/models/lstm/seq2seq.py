@@ -1,0 +1,203 @@
+"""The LSTM encoder-decoder, written for one example. It is a step model for `jaxgen.decoding`."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxgen.models.dropout import NO_DROPOUT, Dropout
+from jaxgen.models.linear import Linear
+from jaxgen.models.lookup import look_up
+from jaxgen.models.lstm.attention import Annotations, Attention
+from jaxgen.models.lstm.cell import LSTM, Carry
+from jaxgen.models.lstm.encoder import Encoder
+from jaxgen.models.lstm.output import Output
+from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.precision import full_precision
+
+# Entries in the table of each token's gates. With more tokens, the output layer is nearly all the
+# work, and the table would cost more to build than it saves.
+_MOST_PROJECTED = 1 << 24
+
+
+class Memory(NamedTuple):
+    source: Int[Array, "source"]
+    annotations: Annotations | None
+
+
+class State(NamedTuple):
+    carries: tuple[Carry, ...]
+    features: Float[Array, "embedding"]
+    weights: Float[Array, "source"]
+
+
+class Seq2Seq(nnx.Module):
+    """Sources are token ids, padded at the end with `pad_id`."""
+
+    pad_id, bos_id, eos_id = 0, 1, 2
+
+    def __init__(
+        self, settings: ModelSettings, source_size: int, target_size: int, rngs: nnx.Rngs
+    ) -> None:
+        embedding, hidden = settings.embedding_size, settings.hidden_size
+
+        def table(rows: int) -> nnx.Embed:
+            return nnx.Embed(rows, embedding, rngs=rngs)
+
+        self.settings = settings
+        self.target_embedding = table(target_size)
+        if settings.embeddings == "separate":
+            self.source_embedding = table(source_size)
+        if not settings.tied_output:
+            self.output_embedding = table(target_size)
+        self.encoder = Encoder(settings, rngs)
+        input_sizes = [embedding] + [hidden] * (settings.layers - 1)
+        self.decoder = nnx.List(LSTM(size, hidden, rngs) for size in input_sizes)
+        if settings.input_feeding:
+            self.feed = nnx.Linear(embedding, 4 * hidden, use_bias=False, rngs=rngs)
+        self.readout = nnx.Linear(hidden, embedding, rngs=rngs)
+        if settings.attention != "none":
+            self.attend = Attention(settings, rngs)
+            self.query_norm = nnx.RMSNorm(hidden, rngs=rngs)
+            self.feature_norm = nnx.RMSNorm(embedding, rngs=rngs)
+        self.output = Output(settings, target_size, rngs)
+        self.projected: nnx.Param | None = None
+        self.match: Linear | None = None
+
+    def for_decoding(self) -> "Seq2Seq":
+        """A copy with products worked out in advance, which training would leave out of date."""
+        model, tokens = nnx.clone(self), np.arange(len(self._target_table))
+        model.match = nnx.data(Linear(np.asarray(self._output_table)))
+        if tokens.size * 4 * self.settings.hidden_size <= _MOST_PROJECTED:
+            model.projected = nnx.data(nnx.Param(jax.jit(Seq2Seq._project)(self, tokens)))
+        return model
+
+    @full_precision
+    def init(self, source: Int[Array, "source"]) -> tuple[Memory, State]:
+        return self._encode(source, self._source_table[source], NO_DROPOUT)
+
+    @full_precision
+    def step(
+        self, memory: Memory, state: State, token: Int[Array, ""], position: Int[Array, ""]
+    ) -> tuple[Float[Array, "vocabulary"], State]:
+        projected = self._project(token) if self.projected is None else self.projected[token]
+        state, hidden = self._recur(state, projected, NO_DROPOUT)
+        features, weights = self._look(memory, hidden, NO_DROPOUT)
+        matches = features @ self._output_table.T if self.match is None else self.match(features)
+        logits = self.output.logits(matches, features, weights, memory.source)
+        return logits, State(state.carries, features, weights)
+
+    def attention(self, memory: Memory, state: State) -> Float[Array, "source"] | None:
+        """The last step's weights over the source. The plain form has none."""
+        return None if self.settings.attention == "none" else state.weights
+
+    @full_precision
+    def losses(
+        self,
+        sources: Int[Array, "batch source"],
+        targets: Int[Array, "batch target"],
+        smoothing: Float[ArrayLike, ""] = 0.0,
+        drop: Dropout = NO_DROPOUT,
+    ) -> tuple[Float[Array, "batch target"], Float[Array, "batch target"]]:
+        """Teacher forcing: each token's smoothed loss and its negative log-likelihood.
+
+        Unlike the rest, this takes a batch, with a dropout seed for each row: the output layer's
+        gradient is one product over all tokens.
+        """
+
+        def force(source: Array, target: Array, seed: Array | None) -> tuple[Array, Array]:
+            return self._force(source, target, drop._replace(seed=seed))
+
+        features, copied = jax.vmap(force)(sources, targets, drop.seed)
+        per_token = features.reshape(targets.size, -1), copied.ravel(), targets.ravel()
+        losses = self.output.losses(self._output_table, *per_token, smoothing)
+        real = targets != self.pad_id
+        return jax.tree.map(lambda loss: jnp.where(real, loss.reshape(real.shape), 0), losses)
+
+    @full_precision
+    def _project(self, token: Int[Array, "*tokens"]) -> Float[Array, "*tokens 4*hidden"]:
+        return self.decoder[0].project(_scaled(self._target_table[token]))
+
+    def _encode(
+        self, source: Int[Array, "source"], rows: Float[Array, "source embedding"], drop: Dropout
+    ) -> tuple[Memory, State]:
+        real = source != self.pad_id
+        embedded = drop.fork(0)(_scaled(rows))
+        states, summaries = self.encoder(embedded, real, drop.fork(1))
+        annotations = None
+        if self.settings.attention != "none":
+            annotations = self.attend.annotate(states, embedded, real, drop.fork(2))
+        state = State(summaries, jnp.zeros_like(embedded[0]), jnp.zeros(source.shape))
+        return Memory(source, annotations), state
+
+    def _force(
+        self, source: Int[Array, "source"], target: Int[Array, "target"], drop: Dropout
+    ) -> tuple[Float[Array, "target embedding"], Float[Array, "target"]]:
+        """The features before each target token, and the attention on its copies in the source."""
+        memory, state = self._encode(source, look_up(self._source_table, source), drop.fork(0))
+        previous = jnp.roll(target, 1).at[0].set(self.bos_id)
+        embedded = drop.fork(1)(_scaled(look_up(self._target_table, previous)))
+        projected = self.decoder[0].project(embedded)
+        positions = jnp.arange(target.size)
+
+        def look(hidden: Array, position: Array) -> tuple[Array, Array]:
+            return self._look(memory, hidden, drop.fork(2).fork(position))
+
+        def advance(state: State, inputs: tuple[Array, Array]) -> tuple[State, Any]:
+            projected, position = inputs
+            state, hidden = self._recur(state, projected, drop.fork(3).fork(position))
+            if not self.settings.input_feeding:
+                return state, hidden
+            features, weights = look(hidden, position)
+            return state._replace(features=features), (features, weights)
+
+        _, outputs = jax.lax.scan(advance, state, (projected, positions))
+        # Without input feeding, attention waits for the scan and then covers all positions at once.
+        features, weights = (
+            outputs if self.settings.input_feeding else jax.vmap(look)(outputs, positions)
+        )
+        return drop.fork(4)(features), weights.sum(-1, where=source == target[:, None])
+
+    def _recur(
+        self, state: State, projected: Float[Array, "4*hidden"], drop: Dropout
+    ) -> tuple[State, Float[Array, "hidden"]]:
+        """One position through the decoder's LSTMs."""
+        if self.settings.input_feeding:
+            projected += self.feed(state.features)
+        carries = [self.decoder[0].step(state.carries[0], projected)]
+        hidden = carries[0].hidden
+        for depth in range(1, self.settings.layers):
+            lstm = self.decoder[depth]
+            carries.append(lstm.step(state.carries[depth], lstm.project(drop.fork(depth)(hidden))))
+            hidden += carries[-1].hidden
+        return state._replace(carries=tuple(carries)), hidden
+
+    def _look(
+        self, memory: Memory, hidden: Float[Array, "hidden"], drop: Dropout
+    ) -> tuple[Float[Array, "embedding"], Float[Array, "source"]]:
+        """Joins the decoder's state to what it attends to."""
+        if memory.annotations is None:
+            return self.readout(drop(hidden)), jnp.zeros(memory.source.shape)
+        query = self.query_norm(hidden)
+        context, weights = self.attend(memory.annotations, query)
+        return self.feature_norm(self.readout(drop(query)) + context), weights
+
+    @property
+    def _source_table(self) -> Float[Array, "vocabulary embedding"]:
+        return getattr(self, "source_embedding", self.target_embedding).embedding[...]
+
+    @property
+    def _target_table(self) -> Float[Array, "vocabulary embedding"]:
+        return self.target_embedding.embedding[...]
+
+    @property
+    def _output_table(self) -> Float[Array, "vocabulary embedding"]:
+        return getattr(self, "output_embedding", self.target_embedding).embedding[...]
+
+
+def _scaled(rows: Float[Array, "*length embedding"]) -> Float[Array, "*length embedding"]:
+    # A table's rows have about unit norm, which suits the output layer; LSTMs want unit entries.
+    return rows * rows.shape[-1] ** 0.5

@@ -1,0 +1,1 @@
+"""Published models: their files, and one mapping for each family."""

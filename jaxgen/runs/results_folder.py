@@ -1,0 +1,67 @@
+"""What the folders of ablations and of sweeps share: a format version, and one writer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from jaxgen.data.output import open_output
+from jaxgen.errors import InputError
+from jaxgen.runs.interruptions import advice_on_stops
+from jaxgen.runs.locks import sole_writer
+
+
+class ResultsFolder(ABC):
+    """`state` is the hidden folder inside it, which marks it as ours."""
+
+    format_version: ClassVar[int]
+
+    def __init__(self, path: Path, state: str, lock: str, refusal: str) -> None:
+        self.path = path
+        self.report = path / "report.html"
+        self._state = path / state
+        self._version = self._state / "format_version"
+        self._lock, self._refusal = self._state / lock, refusal
+
+    def check(self) -> None:
+        """Refuses a folder that this version must not write in."""
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. Give --out a folder.")
+        if not self._state.is_dir():
+            self._refuse_foreign_files()
+        elif (stored := self._stored_version()) > self.format_version:
+            raise InputError(
+                f"{self.path} has format version {stored}, and this jaxgen reads up to version "
+                f"{self.format_version}. Upgrade jaxgen, or choose another --out."
+            )
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Makes this process the only writer, and brings the folder to today's format."""
+        self.check()
+        with advice_on_stops(self.path), sole_writer(self._lock, self._refusal):
+            if self._stored_version() < self.format_version:
+                self._upgrade()
+                write_text(self._version, f"{self.format_version}\n")
+            yield
+
+    @abstractmethod
+    def _refuse_foreign_files(self) -> None: ...
+
+    @abstractmethod
+    def _upgrade(self) -> None:
+        """From format 1, or from nothing. It may be killed, and run again."""
+
+    def _stored_version(self) -> int:
+        try:
+            return int(self._version.read_bytes())
+        except FileNotFoundError:
+            return 1  # which did not say so
+        except ValueError:
+            raise InputError(f"{self._version} is damaged. Delete it, and run again.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with open_output(path) as out:
+        out.write(text)

@@ -1,1 +1,0 @@
-"""Ablation grids, sweeps, result tables and reports."""

@@ -1,0 +1,113 @@
+"""`jaxgen sweep`: train, decode and score every trial that is not finished, and report."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal
+
+from jaxgen.console import log, progress_bar
+from jaxgen.errors import unknown_name
+from jaxgen.reports.table import printable
+from jaxgen.runs.digest import checksum, digest, named_files
+from jaxgen.sweeps import scoring
+from jaxgen.sweeps.folder import SweepFolder
+from jaxgen.sweeps.local import Local
+from jaxgen.sweeps.plan import Plan
+from jaxgen.sweeps.results import Sweep, collect
+from jaxgen.sweeps.slurm import Slurm, slurm_parameters
+from jaxgen.sweeps.trials import Trial, expand, file_checksum, packs
+from jaxgen.sweeps.worker import Work
+from jaxgen.training.tensorboard import writer_class
+
+EXECUTORS: dict[str, type[Local | Slurm]] = {"local": Local, "slurm": Slurm}
+
+
+def sweep(
+    plan: str | Path | Mapping[str, Any],
+    *,
+    out: str | Path,
+    executor: Literal["local", "slurm"] = "local",
+    settings: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+) -> Sweep:
+    """Runs a sweep in `out`, or goes on with it. A trial that fails is a row, not an exception.
+
+    Args:
+        plan: A YAML file, or a dictionary with the same keys.
+        settings: Changes to it, such as `{"seeds": [1, 2], "slurm.partition": "gpu"}`.
+        dry_run: Only check the trials, and give their status. Nothing is written.
+    """
+    if executor not in EXECUTORS:
+        raise unknown_name("executor", executor, EXECUTORS)
+    read = Plan.read(plan, settings or {})
+    folder = SweepFolder(out, _scoring_digest(read))
+    folder.check()
+    trials = expand(read, folder.presets())
+    if dry_run or not all(map(folder.scores, trials)):
+        _check(read, trials)
+    if dry_run:
+        log.info("The sweep has %s.", _count(packs(trials, read.own.pack)))
+        return collect(read, folder, trials)
+
+    from jaxgen.sweeps.report import write_report  # Only now is matplotlib needed.
+
+    runner = EXECUTORS[executor](read, folder)
+    with folder.claimed():
+        folder.adopt(trials)
+        if not all(map(folder.scores, trials)):
+            runner.wait_for_earlier(trials)
+            _run(read, folder, trials, runner)
+        result = collect(read, folder, trials)
+        write_report(result, folder, "" if isinstance(plan, Mapping) else Path(plan).name)
+    done = len(trials) - len(result.errors)
+    log.info("%d of %d trials are finished. See %s", done, len(trials), folder.report)
+    return result
+
+
+def _scoring_digest(plan: Plan) -> str:
+    names = [metric.name for metric in plan.metrics()]
+    files = list(map(file_checksum, plan.test_files()))
+    files += map(checksum, filter(Path.exists, map(plan.path, named_files(plan.decoding))))
+    own = plan.own.scoring
+    # Left out where they are not set, as in format 1.
+    lengths = [own.max_tokens, own.truncate] if own.max_tokens or own.truncate else []
+    return digest([plan.decoding, names, plan.metric_options, own.test, files, *lengths])
+
+
+def _check(plan: Plan, trials: Sequence[Trial]) -> None:
+    slurm_parameters(plan.slurm)
+    if plan.own.tensorboard:
+        writer_class()
+    for config in {(t.config.data, t.config.lengths): t.config for t in trials}.values():
+        scoring.check(plan, config)
+
+
+def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local | Slurm) -> None:
+    works = []
+    # Packs are made of all the trials, so that those which resume keep their company.
+    for pack in packs(trials, plan.own.pack, runner.workers):
+        if waiting := [trial for trial in pack if not folder.scores(trial)]:
+            works.append(Work(plan, folder.only(waiting), waiting))
+            for trial in waiting:
+                folder.forgive(trial)
+    left = sum(len(work.trials) for work in works)
+    if not left:
+        return
+    log.info("Running %s. See the logs in %s", _count([w.trials for w in works]), folder.logs)
+    with (
+        progress_bar("Trials", len(trials), len(trials) - left) as advance,
+        closing(runner.run(works)) as endings,
+    ):
+        for work, job_log in endings:
+            for trial in work.trials:
+                if not folder.scores(trial) and not folder.has_failed(trial):
+                    folder.fail(
+                        trial, f"Its worker was stopped. Run again to resume. See {job_log}"
+                    )
+                log.info("%s: %s", printable(trial.label), folder.state(trial).status)
+            advance(len(work.trials))
+
+
+def _count(groups: Sequence[Sequence[Trial]]) -> str:
+    counts = {"trial": sum(map(len, groups)), "pack": len(groups)}
+    return " in ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())

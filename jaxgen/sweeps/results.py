@@ -1,0 +1,119 @@
+"""A sweep's tables: a row for each trial, and the mean and spread over each setting's seeds."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jaxgen.metrics import Metric
+from jaxgen.reports.table import Column, ResultTable, Row, metric_title, printable
+from jaxgen.sweeps.folder import SweepFolder
+from jaxgen.sweeps.plan import Plan
+from jaxgen.sweeps.trials import Trial
+
+History = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """What `jaxgen.sweep` returns. Each table's `best` is by the first metric on validation."""
+
+    trials: ResultTable
+    """The rows of `results.csv`."""
+    summary: ResultTable
+    """The rows of `summary.csv`, one for each setting. Only finished trials count."""
+    errors: dict[str, str]
+    """By the failed trial's label."""
+    keys: Sequence[str]
+    """What the settings vary, which leaves out the seed."""
+    metrics: Sequence[Metric]
+    histories: Sequence[Sequence[History]]
+    """For each row of `summary`, the `metrics.jsonl` of each of its trials."""
+
+    def text(self, width: float = float("inf")) -> str:
+        parts = [self.trials.text(width)]
+        if any(row["seeds"] > 1 for row in self.summary.rows):
+            parts.append(self.summary.text(width))
+        parts += [printable(f"{label}: {error}") for label, error in self.errors.items()]
+        return "\n\n".join(parts)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
+    keys = [key for key in trials[0].values if key != "seed"]
+    metrics = plan.metrics()
+    splits = ["valid", "test"] if plan.own.scoring.test or plan.test_files() else ["valid"]
+    figures = [
+        Column(f"{split}_{each.name}", f"{split} {metric_title(each.name)}", f".{each.decimals}f")
+        for split in splits
+        for each in metrics
+    ]
+    histories = [_history(folder, trial) for trial in trials]
+    rows = [_row(folder, *pair, figures) for pair in zip(trials, histories, strict=True)]
+    settings = defaultdict(list)
+    for index, row in enumerate(rows):
+        settings[tuple(row[key] for key in keys)].append(index)
+    means = [_mean([rows[index] for index in own], keys, figures) for own in settings.values()]
+
+    def table(columns: list[Column], rows: list[Row]) -> ResultTable:
+        deciding = {i: x for i, row in enumerate(rows) if (x := row[figures[0].key]) is not None}
+        choose = max if metrics[0].higher_is_better else min
+        best = choose(deciding, key=deciding.__getitem__, default=None)
+        return ResultTable([*(Column(key, key) for key in keys), *columns], rows, best)
+
+    of_trials = [Column("seed", "seed"), Column("status", "status"), *figures, *_PROGRESS]
+    of_settings = [Column("seeds", "seeds", "d", "Finished trials that the means are over.")]
+    for column in figures:
+        of_settings += [column, Column(f"{column.key}_std", "±", column.format, _SPREAD)]
+    return Sweep(
+        table(of_trials, rows),
+        table(of_settings, means),
+        {t.label: row["error"] for t, row in zip(trials, rows, strict=True) if row["error"]},
+        keys,
+        metrics,
+        [[histories[index] for index in own] for own in settings.values()],
+    )
+
+
+_SPREAD = "The sample standard deviation over seeds."
+_PROGRESS = (
+    Column("valid_loss", "valid loss", ".3f", "The lowest negative log-likelihood per token."),
+    Column("epochs", "epochs", ".3g", "How far training has come."),
+    Column("seconds", "seconds", ".0f", "Of training. Trials in a pack share theirs."),
+)
+
+
+def _history(folder: SweepFolder, trial: Trial) -> History:
+    try:
+        return folder.run(trial).history()
+    except ValueError:  # A worker is in the middle of a line, or died there.
+        return []
+
+
+def _row(folder: SweepFolder, trial: Trial, history: History, figures: Sequence[Column]) -> Row:
+    status, scores, error = folder.state(trial)
+    last = history[-1] if history else {}
+    return {
+        **trial.values,
+        "seed": trial.config.seed,
+        "status": status,
+        **{column.key: (scores or {}).get(column.key) for column in figures},
+        "valid_loss": min((r["valid_loss"] for r in history if "valid_loss" in r), default=None),
+        "epochs": last.get("epoch"),
+        "seconds": last.get("seconds"),
+        "run": str(folder.run(trial).path.relative_to(folder.path)),
+        "error": error,
+    }
+
+
+def _mean(rows: Sequence[Row], keys: Sequence[str], figures: Sequence[Column]) -> Row:
+    finished = [row for row in rows if row["status"] == "finished"]
+    mean: Row = {key: rows[0][key] for key in keys} | {"seeds": len(finished)}
+    for column in figures:
+        scores = [row[column.key] for row in finished]
+        mean[column.key] = statistics.fmean(scores) if scores else None
+        mean[f"{column.key}_std"] = statistics.stdev(scores) if len(scores) > 1 else None
+    return mean
