@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jaxgen.sweeps.api import sweep
     from jaxgen.training.api import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "ablate", "inspect", "load", "sweep", "train"]
 
 _HOMES = {
