@@ -51,8 +51,22 @@ def on_leader(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
 
 def own_share(count: int) -> range:
-    """Which of so many items are this host's to work on."""
-    return range(count) if _is_alone() else range(jax.process_index(), count, jax.process_count())
+    """Which of so many items are this host's to work on.
+
+    With too few to go round it repeats the first, because `merge` needs a tree from each host.
+    """
+    if _is_alone():
+        return range(count)
+    return range(jax.process_index(), count, jax.process_count()) or range(count)[:1]
+
+
+def merge(own: dict[int, Result]) -> dict[int, Result]:
+    """The pytrees of every host, by item. They are all of one structure, so only leaves travel."""
+    if _is_alone() or not own:
+        return own
+    structure = jax.tree.structure(next(iter(own.values())))
+    shares = gather([[item, jax.tree.leaves(tree)] for item, tree in own.items()])
+    return {item: structure.unflatten(leaves) for share in shares for item, leaves in share}
 
 
 def gather(value: Result) -> list[Result]:

@@ -16,7 +16,9 @@ Runs = Annotated[
 SourceColumn = Annotated[
     str | None, typer.Option(help="The sources' column, by name or number, if they are in a table.")
 ]
-Checkpoint = Annotated[Literal["best", "latest"], typer.Option(help="Which weights to use.")]
+Checkpoint = Annotated[
+    str, typer.Option(metavar="best|latest|STEP", help="Which of a run's weights to use.")
+]
 Precision = Annotated[
     Literal["float32", "int8"], typer.Option(help="int8 is approximate, and faster on some CPUs.")
 ]

@@ -7,7 +7,7 @@ much of a short command's time, and its failed reads print errors long after the
 import functools
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +22,12 @@ from jaxgen.console import root_logger_kept
 Arrays = Mapping[str, np.ndarray]
 
 
-def read(path: Path, names: Sequence[str]) -> tuple[dict[str, Arrays], dict[str, Any]]:
+def is_checkpoint(path: Path) -> bool:
+    """Whether `write` made this folder, however damaged it is now."""
+    return any((path / name).exists() for name in ("_CHECKPOINT_METADATA", "notes/metadata"))
+
+
+def read(path: Path, names: Iterable[str]) -> tuple[dict[str, Arrays], dict[str, Any]]:
     """The named items and the notes. Damage raises an `OSError` or a `ValueError`."""
     notes = json.loads((path / "notes" / "metadata").read_bytes())
     items = {name: _read_arrays(path / name) for name in names}
