@@ -12,15 +12,19 @@ if TYPE_CHECKING:
     from jaxgen.ablation.inspection import inspect
     from jaxgen.errors import InputError
     from jaxgen.generation.loading import load
+    from jaxgen.metrics.evaluation import evaluate
+    from jaxgen.runs.averaging import average
     from jaxgen.sweeps.api import sweep
     from jaxgen.training.api import train
 
 __version__ = "0.3.0"
-__all__ = ["InputError", "ablate", "inspect", "load", "sweep", "train"]
+__all__ = ["InputError", "ablate", "average", "evaluate", "inspect", "load", "sweep", "train"]
 
 _HOMES = {
     "InputError": "jaxgen.errors",
     "ablate": "jaxgen.ablation.api",
+    "average": "jaxgen.runs.averaging",
+    "evaluate": "jaxgen.metrics.evaluation",
     "inspect": "jaxgen.ablation.inspection",
     "load": "jaxgen.generation.loading",
     "sweep": "jaxgen.sweeps.api",
@@ -32,3 +36,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxgen' has no attribute '{name}'")
     return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

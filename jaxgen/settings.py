@@ -11,6 +11,7 @@ from typing import Any, Self
 import pydantic
 import yaml
 
+from jaxgen import user_code
 from jaxgen.errors import InputError, unknown_name
 
 MAX_YAML_BYTES = 500_000
@@ -27,7 +28,7 @@ class Settings(pydantic.BaseModel):
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Build from plain values, whose keys may be nested or dotted."""
-        known = list(cls.dotted_keys())
+        known = cls.keys_allowed_with(flatten(values))
         # YAML reads a group with nothing under it as null.
         groups = {key.rpartition(".")[0] for key in known}
         flat = {k: v for k, v in flatten(values).items() if not (v is None and k in groups)}
@@ -40,10 +41,16 @@ class Settings(pydantic.BaseModel):
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))
             if problem["type"] == "value_error":
-                raise InputError(str(problem["ctx"]["error"])) from None
+                cause = problem["ctx"]["error"]
+                raise cause if user_code.is_to_blame(cause) else InputError(str(cause)) from None
             if problem["type"] == "missing":
                 raise InputError(f"The setting '{key}' is required.") from None
             raise InputError(f"{key}={problem['input']}: {problem['msg']}.") from None
+
+    @classmethod
+    def keys_allowed_with(cls, given: Mapping[str, Any]) -> list[str]:
+        """A subclass may let some of the settings decide which others there are."""
+        return list(cls.dotted_keys())
 
     @classmethod
     def dotted_keys(cls) -> Iterator[str]:
@@ -132,12 +139,20 @@ def _check_expanded_size(values: Any, path: str | Path) -> None:
             )
 
 
-def parse_overrides(overrides: Iterable[str]) -> dict[str, str | None]:
-    """`["a.b=1", "c=null"]` as `{"a.b": "1", "c": None}`. The last value of a key wins."""
-    values: dict[str, str | None] = {}
+def parse_overrides(
+    overrides: Iterable[str], given: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Adds `key=value` flags to the settings `given` by other flags. No key may have two values.
+
+    >>> parse_overrides(["a.b=1", "c=null"])
+    {'a.b': '1', 'c': None}
+    """
+    values = dict(given or {})
     for override in overrides:
-        key, equals, value = override.partition("=")
-        if not equals or not key.strip():
+        name, equals, text = override.partition("=")
+        key, value = name.strip(), None if text == "null" else text
+        if not equals or not key:
             raise InputError(f"'{override}' is not a setting. Write it as key=value.")
-        values[key.strip()] = None if value == "null" else value
+        if str(values.setdefault(key, value)) != str(value):
+            raise InputError(f"{key} is given twice, as {values[key]} and as {text}. Give it once.")
     return values

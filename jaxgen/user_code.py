@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import re
 import sys
+import traceback
 import types
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from jaxgen.errors import InputError, unknown_name
 
 _NAME = re.compile(r"(?P<place>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d]\w*)")
+_packages: set[str] = set()  # Those that the user's parts came from.
 
 
 def is_user_name(text: object) -> bool:
@@ -31,7 +33,24 @@ def resolve(text: str) -> Any:
     if not hasattr(module, name):
         own = (key for key, value in vars(module).items() if callable(value) and key[0] != "_")
         raise unknown_name(f"name in {place}:", name, own)
-    return getattr(module, name)
+    part = getattr(module, name)
+    _remember(getattr(part, "__module__", None) or module.__name__)
+    return part
+
+
+def is_to_blame(error: BaseException) -> bool:
+    """Whether the error passed through code that `resolve` found, and so needs its traceback."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(_package(frame.f_globals.get("__name__", "")) in _packages for frame in frames)
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _remember(module: str) -> None:
+    if _package(module) not in {"jaxgen", *sys.stdlib_module_names}:
+        _packages.add(_package(module))
 
 
 def _from_file(path: Path) -> types.ModuleType:
@@ -47,6 +66,7 @@ def _run(path: Path, source: bytes) -> types.ModuleType:
     stem, version = re.sub(r"\W", "_", path.stem), hashlib.sha256(source).hexdigest()[:10]
     module = types.ModuleType(f"{stem}_{version}")
     module.__file__ = str(path)
+    _remember(module.__name__)
     sys.modules[module.__name__] = module  # Dataclasses look their module up there.
     # As for a script, the files beside it can be imported.
     if str(path.parent) not in sys.path:
@@ -56,6 +76,7 @@ def _run(path: Path, source: bytes) -> types.ModuleType:
 
 
 def _imported(name: str) -> types.ModuleType:
+    _remember(name)
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:

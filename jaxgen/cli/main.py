@@ -1,8 +1,9 @@
-"""The entry point: the commands, and errors without tracebacks."""
+"""The entry point, and the list of commands."""
 
 import logging
 import signal
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -10,6 +11,8 @@ import typer
 from jaxgen import __version__
 from jaxgen.cli import process
 from jaxgen.cli.ablate import ablate
+from jaxgen.cli.average import average
+from jaxgen.cli.command import Command, TrainingCommand, short_errors
 from jaxgen.cli.demo import demo
 from jaxgen.cli.evaluate import evaluate
 from jaxgen.cli.export import export
@@ -19,7 +22,7 @@ from jaxgen.cli.score import score
 from jaxgen.cli.summarize import summarize
 from jaxgen.cli.sweep import sweep
 from jaxgen.cli.train import train
-from jaxgen.errors import InputError, arguments_spelt
+from jaxgen.console import log
 
 app = typer.Typer(
     help="Train text generators, search them and score them.",
@@ -28,8 +31,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, train, generate, score, evaluate, ablate, inspect, summarize, sweep, export):
-    app.command()(command)
+for trains in (demo, train, sweep):
+    app.command(cls=TrainingCommand)(trains)
+for command in (generate, score, evaluate, ablate, inspect, average, summarize, export):
+    app.command(cls=Command)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -53,24 +58,10 @@ class _Notes(logging.Handler):
         print(record.getMessage(), file=sys.stderr, flush=True)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     process.set_up()
-    if sys.argv[1:2] in (["train"], ["sweep"], ["demo"]):
-        process.keep_freed_memory()
-    log = logging.getLogger("jaxgen")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_Notes()], False
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        with arguments_spelt(lambda name: "--" + name.replace("_", "-")):
-            app()
-    except InputError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"Error: {place}{error.strerror or error}.")
-    except (MemoryError, RuntimeError) as error:
-        # XLA's own kind of error cannot be named without importing jax.
-        if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
-            raise
-        sys.exit("Error: Out of memory. Try a smaller model, batch, width or length.")
+    with short_errors():
+        app(arguments)

@@ -24,7 +24,8 @@ Arrays = Mapping[str, np.ndarray]
 
 def is_checkpoint(path: Path) -> bool:
     """Whether `write` made this folder, however damaged it is now."""
-    return any((path / name).exists() for name in ("_CHECKPOINT_METADATA", "notes/metadata"))
+    marks = "_CHECKPOINT_METADATA", "notes/metadata", "weights/manifest.ocdbt"
+    return any((path / mark).exists() for mark in marks)
 
 
 def read(path: Path, names: Iterable[str]) -> tuple[dict[str, Arrays], dict[str, Any]]:

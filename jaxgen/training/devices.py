@@ -23,8 +23,9 @@ class Devices:
     @classmethod
     def all(cls) -> "Devices":
         """Those of every host."""
-        count = jax.device_count()
-        return cls(jax.make_mesh((count,), ("rows",), (AxisType.Auto,)) if count > 1 else None)
+        # `jax.make_mesh` would refuse the devices of several machines.
+        devices = np.array(jax.devices())
+        return cls(Mesh(devices, ("rows",), (AxisType.Auto,)) if devices.size > 1 else None)
 
     def replicate(self, arrays: Any) -> Any:
         return self._place(arrays, _WHOLE) if self.mesh else jax.device_put(arrays)

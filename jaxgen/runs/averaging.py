@@ -1,0 +1,112 @@
+"""The mean of several checkpoints' weights, as a run of its own."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxgen.console import log
+from jaxgen.errors import InputError, argument
+from jaxgen.runs.checkpoints import Checkpoint, Checkpoints, Which, read_checkpoint
+from jaxgen.runs.folder import RunFolder
+
+
+def average(
+    *runs: str | Path,
+    out: str | Path,
+    checkpoint: Which | Sequence[Which] = (),
+    last: int | None = None,
+) -> Path:
+    """Average checkpoints into a run in the new folder `out`. Returns the folder.
+
+    By default, these are the latest checkpoints that one run keeps, or the best of several runs.
+
+    Args:
+        checkpoint: What to take from each run: `best`, `latest`, a step, or a list of them.
+        last: Take the last so many of each run instead.
+    """
+    folders = [RunFolder(run) for run in runs]
+    named = [checkpoint] if isinstance(checkpoint, str | int) else list(checkpoint)
+    out = Path(out)
+    if not folders:
+        raise InputError("Name at least one run.")
+    if named and last is not None:
+        raise InputError(f"Give {argument('checkpoint')} or {argument('last')}, but not both.")
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} is in use. Give {argument('out')} a new or empty folder.")
+    _check_alike(folders)
+    if len(folders) > 1 and last is None:
+        named = named or ["best"]
+
+    totals: dict[str, np.ndarray] = {}
+    taken = []
+    for folder in folders:
+        for found in _distinct(folder, named or _last_steps(folder, last)):
+            for name, array in found.items["weights"].items():
+                totals[name] = totals.get(name, 0) + array.astype(np.float64)
+            taken.append({"run": str(folder), "step": found.step})
+    mean = {
+        name: (totals[name] / len(taken)).astype(array.dtype)
+        for name, array in found.items["weights"].items()
+    }
+    _write(folders[0], Checkpoint(found.step, {"weights": mean}, {"finished": True}), taken, out)
+    log.info("%s is the mean of steps %s.", out, ", ".join(str(one["step"]) for one in taken))
+    return out
+
+
+def _check_alike(folders: Sequence[RunFolder]) -> None:
+    first, config = folders[0], folders[0].config()
+    pieces = [side.pieces for side in first.vocabularies()]
+    for other in folders[1:]:
+        own = other.config()
+        if own.model != config.model:
+            difference = "have different models"
+        elif [side.pieces for side in other.vocabularies()] != pieces:
+            difference = "have different vocabularies"
+        elif own.init.run is None and config.init.run is None and own.seed != config.seed:
+            difference = "began from different random weights"
+        else:
+            continue
+        raise InputError(
+            f"{first} and {other} {difference}, so a mean of their weights would be noise.\n"
+            "Average runs that began from one init.run, or decode with both as an ensemble."
+        )
+
+
+def _last_steps(folder: RunFolder, count: int | None) -> list[int]:
+    if count is not None and count < 1:
+        raise InputError(f"{argument('last')} must be at least 1, not {count}.")
+    steps = Checkpoints(folder, "latest").steps()
+    if len(steps) < (count or 2):
+        raise InputError(
+            f"{folder} keeps {len(steps)} of its latest checkpoints, which is fewer than "
+            f"{count or 2}. To keep more, train with a higher training.keep_checkpoints."
+        )
+    return steps[:count][::-1]
+
+
+def _distinct(folder: RunFolder, names: Sequence[Which]) -> Iterator[Checkpoint]:
+    """One at a time, to spare memory. The best may be the latest too, and counts once."""
+    seen = set()
+    for which in names:
+        found = read_checkpoint(folder, which)
+        if found.step not in seen:
+            seen.add(found.step)
+            yield found
+
+
+def _write(like: RunFolder, mean: Checkpoint, taken: list[dict], out: Path) -> None:
+    """The run appears whole or not at all. It has no history, as it was not trained itself."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".jaxgen-", dir=out.parent) as scratch:
+        draft = Path(scratch, "run")
+        draft.mkdir()
+        for path in like.path.glob("[!.]*"):
+            if path.name in ("config.yaml", "run.json") or path.suffix == ".model":
+                shutil.copyfile(path, draft / path.name)
+        (draft / "averaged.json").write_text(json.dumps(taken, indent=2) + "\n", "utf-8")
+        Checkpoints(RunFolder(draft), "latest").save(*mean)
+        draft.replace(out)
