@@ -13,8 +13,7 @@ from jaxgen.runs import checkpoint_format
 from jaxgen.runs.checkpoint_format import Arrays
 from jaxgen.runs.folder import RunFolder
 
-Which = str | int
-"""`best`, `latest`, or a step, as a number or in digits."""
+Which = Literal["best", "latest"]
 
 
 class Checkpoint(NamedTuple):
