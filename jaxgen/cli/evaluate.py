@@ -1,5 +1,5 @@
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,10 +15,8 @@ def evaluate(
     ref: metric_options.References,
     metric: metric_options.Metrics = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, an object a system.")] = False,
-    test: Annotated[
-        Literal["bootstrap", "randomization"], Option(help="Paired test against the first system.")
-    ] = "bootstrap",
-    resamples: Annotated[int, Option(help="For the intervals and the test.")] = 1000,
+    test: metric_options.PairedTest = "randomization",
+    resamples: metric_options.Resamples = None,
     seed: Annotated[int, Option(help="Seed of the resamples.")] = 0,
     hyp_column: Annotated[
         str | None, Option(help="The outputs' column, if HYP is a table.  [default: text]")
@@ -27,12 +25,12 @@ def evaluate(
 ) -> None:
     """Score outputs against references, with intervals and paired tests."""
     from jaxgen.data.output import open_output
-    from jaxgen.metrics.evaluation import DEFAULT_METRICS, evaluate_files, format_results
+    from jaxgen.metrics.evaluation import evaluate_files, format_results
 
     results = evaluate_files(
         hypotheses,
         ref,
-        metric or DEFAULT_METRICS,
+        metric,
         hyp_column=hyp_column,
         test=test,
         resamples=resamples,

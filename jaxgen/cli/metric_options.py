@@ -10,13 +10,29 @@ from jaxgen.cli.options import Encoding
 References = Annotated[
     list[str], Option(metavar="FILE", help="References; a blank line is a missing one. Repeatable.")
 ]
-Metrics = Annotated[
-    list[str] | None,
-    Option(
-        metavar="NAME",
-        help="bleu, chrf, ter, wer, ser, classroom-bleu, rouge1, rouge2, rougeL, rougeLsum or "
-        "bertscore. Repeatable.  [default: bleu and chrf]",
-    ),
+# \b keeps the lines from being wrapped.
+_METRICS_HELP = """\b
+Repeatable. By default bleu and chrf; for
+references under four words, accuracy and chrf.
+bleu: word n-gram precision, as sacreBLEU
+chrf: character n-gram F-score, as sacreBLEU
+accuracy: share of exact matches
+ter: edits and shifts per reference word
+wer: word edits per reference word
+ser: share of outputs with any wrong word
+classroom-bleu: unsmoothed, linear penalty
+rouge1, rouge2: F1 of words, or of word pairs
+rougeL: F1 of the longest common subsequence
+rougeLsum: rougeL, sentence by sentence
+bertscore: similarity of token embeddings
+FILE.py:NAME: your own function or Metric class"""
+Metrics = Annotated[list[str] | None, Option(metavar="NAME", help=_METRICS_HELP)]
+PairedTest = Annotated[
+    Literal["randomization", "bootstrap"], Option(help="Paired test against the baseline.")
+]
+Resamples = Annotated[
+    int | None,
+    Option(help="For intervals and tests.  [default: 1000, or 40 a system if that is more]"),
 ]
 
 

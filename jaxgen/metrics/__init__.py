@@ -4,7 +4,18 @@
 100
 """
 
-from jaxgen.metrics.base import Metric, Options, Scorer
-from jaxgen.metrics.registry import NAMES, corpus_score, get, get_all
+from jaxgen.metrics.base import Metric, Scorer
+from jaxgen.metrics.options import Options
+from jaxgen.metrics.registry import NAMES, MetricLike, corpus_score, default_metrics, get, get_all
 
-__all__ = ["NAMES", "Metric", "Options", "Scorer", "corpus_score", "get", "get_all"]
+__all__ = [
+    "NAMES",
+    "Metric",
+    "MetricLike",
+    "Options",
+    "Scorer",
+    "corpus_score",
+    "default_metrics",
+    "get",
+    "get_all",
+]

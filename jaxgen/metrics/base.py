@@ -3,82 +3,74 @@
 Everything else (corpus scores, intervals, paired tests) is arithmetic on those statistics.
 """
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+import reprlib
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxgen.data.texts import clean_text, clean_texts, items
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError
+from jaxgen.metrics.options import Options
+from jaxgen.metrics.segments import NoSources, References, clean_hypotheses, clean_references
 from jaxgen.metrics.words import words
 
 MAX_SEGMENT_CHARACTERS = 8_000_000
 
-References = Sequence[Sequence[str]]
-"""`references[i]` holds the references of segment i. Their number may vary."""
-
 Statistics = Float[np.ndarray, "segments statistic"]
-Totals = Float[np.ndarray, "*batch statistic"]
-Scores = Float[np.ndarray, "*batch"]
+Sums = Float[np.ndarray, "*batch statistic"]
+ScoreArray = Float[np.ndarray, "*batch"]
+PairScores = Float[np.ndarray, "candidates references"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """One set of options serves all metrics; each metric reads those that concern it."""
-
-    lowercase: bool = False
-    language: str | None = None
-    tokenizer: str | None = None
-    rouge_stem: bool = True
-    rouge_references: Literal["mean", "best"] = "mean"
-    rouge_sentences: Literal["auto", "lines"] = "auto"
-    bertscore_model: str | None = None
-    bertscore_layer: int | None = None
-    bertscore_idf: bool = False
-    bertscore_prefix_space: bool = False
-
-    def __post_init__(self) -> None:
-        if self.rouge_references not in ("mean", "best"):
-            raise unknown_name("rouge_references", self.rouge_references, ("mean", "best"))
-        if self.rouge_sentences not in ("auto", "lines"):
-            raise unknown_name("rouge_sentences", self.rouge_sentences, ("auto", "lines"))
-        if self.language is not None:
-            code = re.fullmatch(r"([a-z]{2,3})([-_]\w+)*", self.language.lower())
-            if not code:
-                raise InputError(f"'{self.language}' is no language code. Write en, de, zh, ...")
-            object.__setattr__(self, "language", code[1])
-
-
-class Prepared(NamedTuple):
-    """A metric's work on one test set."""
+class SegmentMeasure(NamedTuple):
+    """How a metric measures outputs on one test set."""
 
     signature: str
     measure: Callable[[Sequence[int], Sequence[str]], ArrayLike]
     """From segment numbers and a hypothesis for each, to one row of statistics for each."""
 
 
-class Metric(ABC):
+class Metric:
+    """Subclasses give `statistics`, or `prepare` if work on the references can be shared."""
+
+    name = ""
+    options = Options()
+    identity = ""
+    """What a user's metric adds to its signature: its fields and a digest of its code."""
     higher_is_better = True
     decimals = 2
     max_words = 1_000_000
     """The longest segment accepted. Lower where the cost grows faster than the length."""
 
-    def __init__(self, name: str, options: Options) -> None:
-        self.name = name
+    def __init__(self, name: str = "", options: Options = options) -> None:
+        self.name = name or self.name
         self.options = options
 
-    @abstractmethod
-    def prepare(self, references: References) -> Prepared:
-        """Do the work that depends on the references alone."""
+    def statistics(
+        self, outputs: list[str], references: list[list[str]], sources: Sequence[str]
+    ) -> ArrayLike:
+        """For each output a score, to be averaged, or a row of numbers, to be summed."""
+        raise InputError(f"Give {self.name} a method statistics(outputs, references, sources).")
 
-    @abstractmethod
-    def score(self, totals: Totals) -> Scores:
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
+        """Do the work that does not depend on the outputs."""
+        case = str.lower if self.options.lowercase else str
+
+        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> ArrayLike:
+            return self.statistics(
+                list(map(case, hypotheses)),
+                [list(map(case, references[segment])) for segment in segments],
+                sources and [case(sources[segment]) for segment in segments],
+            )
+
+        return SegmentMeasure(signature(references, case=self.options.case), measure)
+
+    def score(self, totals: Sums) -> ScoreArray:
         """The score of statistics summed over segments, for any leading axes."""
+        return ratio(totals[..., 0], totals[..., 1])
 
     def segment_scores(self, statistics: Statistics) -> Float[np.ndarray, " segments"]:
         return self.score(statistics)
@@ -87,38 +79,83 @@ class Metric(ABC):
         """The parts of a corpus score that are worth showing beside it."""
         return {}
 
-    def against(self, references: References) -> "Scorer":
-        return Scorer(self, references)
+    def pairwise(
+        self, candidates: list[str], references: list[str], source: str | None
+    ) -> PairScores:
+        """The segment score of each candidate against each reference, for minimum Bayes risk."""
+        scorer = self.against(references, None if source is None else [source] * len(references))
+        pairs = [(segment, text) for text in candidates for segment in range(len(references))]
+        return self.segment_scores(scorer.measure(pairs)).reshape(len(candidates), -1)
+
+    aggregated: Callable[[Any, list[str], list[str], str | None], ArrayLike] | None = None
+    """A method like `pairwise` that estimates the mean of each row, in linear time."""
+
+    def against(self, references: References, sources: Iterable[str] | None = None) -> "Scorer":
+        return Scorer(self, references, sources)
 
 
 class Scorer:
     """A metric bound to a test set. It counts each distinct hypothesis of a segment once."""
 
-    def __init__(self, metric: Metric, references: References) -> None:
+    def __init__(
+        self, metric: Metric, references: References, sources: Iterable[str] | None = None
+    ) -> None:
         self.metric = metric
-        self.references = clean_references(references)
+        self._normalized = False
+        self.references = list(map(self._nfc, clean_references(references)))
         if not self.references:
             raise InputError("There is nothing to score: the references are empty.")
         self._check_lengths("reference", [max(texts, key=len) for texts in self.references])
-        self.signature, self._measure = metric.prepare(self.references)
+        self.sources: Sequence[str] = NoSources(metric.name)
+        if sources is not None:
+            texts = self._one_a_segment(sources, "sources")
+            self.sources = [unicodedata.normalize("NFC", text) for text in texts]
+        self._signature, self._measure = metric.prepare(self.references, self.sources)
         self._seen: dict[tuple[int, str], np.ndarray] = {}
 
+    @property
+    def signature(self) -> str:
+        """Of the scores so far. sacreBLEU does not normalise, so text that NFC changed is noted."""
+        parts = self._signature, self.metric.identity, "unicode:nfc" * self._normalized
+        return "|".join(filter(None, parts))
+
     def statistics(self, hypotheses: Iterable[str]) -> Statistics:
-        hypotheses = clean_hypotheses(hypotheses)
-        if len(hypotheses) != len(self.references):
-            raise InputError(
-                f"There are {len(hypotheses):,} hypotheses but references for "
-                f"{len(self.references):,} segments. references[i] lists those of hypothesis i."
-            )
+        hypotheses = self._nfc(self._one_a_segment(hypotheses, "hypotheses"))
         self._check_lengths("hypothesis", hypotheses)
-        new = [pair for pair in enumerate(hypotheses) if pair not in self._seen]
-        if new:
-            rows = np.asarray(self._measure(*zip(*new, strict=True)), np.float64)
-            self._seen.update(zip(new, rows, strict=True))
+        if new := [pair for pair in enumerate(hypotheses) if pair not in self._seen]:
+            self._seen.update(zip(new, self.measure(new), strict=True))
         return np.array([self._seen[pair] for pair in enumerate(hypotheses)])
 
     def corpus_score(self, hypotheses: Iterable[str]) -> float:
         return float(self.metric.score(self.statistics(hypotheses).sum(0)))
+
+    def measure(self, pairs: Sequence[tuple[int, str]]) -> Statistics:
+        """A row for each pair of a segment's number and a hypothesis."""
+        found = self._measure(*zip(*pairs, strict=True))
+        rows = numbers(found, self.metric, (len(pairs),), rows=True)
+        rows = np.stack([rows, np.ones(len(rows))], axis=1) if rows.ndim == 1 else rows
+        # A formula written for one row would silently mix up the axes of resamples.
+        size = rows.shape[1] + 1
+        if np.shape(self.metric.score(np.tile(rows.sum(0), (size, size, 1)))) != (size, size):
+            raise InputError(
+                f"{self.metric.name}.score must give a score for each row of totals. "
+                "Write totals[..., 0] for the first statistic."
+            )
+        return rows
+
+    def _nfc(self, texts: list[str]) -> list[str]:
+        normal = [unicodedata.normalize("NFC", text) for text in texts]
+        self._normalized |= normal != texts
+        return normal
+
+    def _one_a_segment(self, given: Iterable[str], name: str) -> list[str]:
+        texts = clean_hypotheses(given, name)
+        if len(texts) != len(self.references):
+            raise InputError(
+                f"There are {len(texts):,} {name} but references for "
+                f"{len(self.references):,} segments. references[i] lists those of segment i."
+            )
+        return texts
 
     def _check_lengths(self, kind: str, texts: Sequence[str]) -> None:
         limit = self.metric.max_words
@@ -135,37 +172,24 @@ class Scorer:
                 )
 
 
-def clean_hypotheses(hypotheses: Iterable[str], name: str = "hypotheses") -> list[str]:
-    _refuse_dictionary(hypotheses, name)
-    return list(clean_texts(hypotheses, name))
-
-
-def clean_references(references: Iterable[Any]) -> list[list[str]]:
-    """Each segment's references, from one text or several. A segment of blanks keeps one."""
-    _refuse_dictionary(references, "references")
-    return [_present(texts, i) for i, texts in enumerate(items(references, "references"))]
-
-
-def _present(references: Any, segment: int) -> list[str]:
-    """A blank, None or NaN is a missing reference."""
-    name = f"references[{segment}]"
-    _refuse_dictionary(references, name)
-    if isinstance(references, str | bytes) or not isinstance(references, Iterable):
-        given = [clean_text(references, name)]
-    elif not (given := list(items(references, name))):
-        raise InputError(f"Segment {segment + 1} has no reference. Give it one, or leave it out.")
-    known = (text for text in given if not (text is None or _is_nan(text)))
-    return [text for text in clean_texts(known, name) if text and not text.isspace()] or [""]
-
-
-def _refuse_dictionary(texts: object, name: str) -> None:
-    """Other tools take texts by their ids, and here the ids would be scored."""
-    if isinstance(texts, Mapping):
-        raise InputError(f"Give {name} as a list, not a dict, whose keys would be scored.")
-
-
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and value != value
+def numbers(result: Any, metric: Metric, shape: tuple[int, ...], rows: bool = False) -> np.ndarray:
+    """What a metric returned, if it is finite numbers of this shape, or else `rows` of them."""
+    try:
+        array = np.asarray(result)
+    except ValueError:  # Rows of different lengths.
+        array = np.asarray(None)
+    if array.dtype.kind not in "biuf":
+        found = reprlib.repr(result)
+    elif array.shape != shape and not (rows and array.shape[:-1] == shape):
+        found = f"shape {array.shape}" if array.ndim else "one number"
+    elif not np.isfinite(array).all():
+        found = str(array[~np.isfinite(array)][0])
+    else:
+        return array.astype(np.float64, copy=False)
+    wanted = f"a list with a finite number for each of the {shape[0]:,} outputs"
+    if len(shape) == 2:
+        wanted = f"shape {shape}: a row for each candidate, and a finite number for each reference"
+    raise InputError(f"{metric.name} returned {found}. It must return {wanted}.")
 
 
 def reference_count(references: References) -> int | str:
@@ -187,7 +211,7 @@ def ratio(numerator: np.ndarray | float, denominator: np.ndarray | float) -> np.
 class MeanF1(Metric):
     """The mean of segments' F1. The statistics are F1, precision, recall and the number 1."""
 
-    def score(self, totals: Totals) -> Scores:
+    def score(self, totals: Sums) -> ScoreArray:
         return totals[..., 0] / totals[..., 3]
 
     def details(self, totals: Float[np.ndarray, " statistic"]) -> dict[str, float | list[float]]:

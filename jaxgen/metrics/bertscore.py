@@ -14,7 +14,9 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxgen.console import log, progress_bar
-from jaxgen.metrics.base import MeanF1, Options, Prepared, References, ratio, signature
+from jaxgen.metrics.base import MeanF1, SegmentMeasure, ratio, signature
+from jaxgen.metrics.options import Options
+from jaxgen.metrics.segments import References
 from jaxgen.models.bert import Bert
 from jaxgen.models.pretrained.files import Pretrained
 
@@ -60,7 +62,7 @@ class BertScore(MeanF1):
             layer = _LAYERS.get(self.model.name.rstrip("/").rpartition("/")[2])
         return Bert.load(self.model, layer)
 
-    def prepare(self, references: References) -> Prepared:
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         matcher = _Matcher(self, references)
         described = signature(
             references,
@@ -68,9 +70,9 @@ class BertScore(MeanF1):
             layer=len(self.encoder.layers),
             idf="yes" if self.options.bertscore_idf else "no",
             prefix="space" if matcher.prefix else "no",
-            case="lc" if self.options.lowercase else "mixed",
+            case=self.options.case,
         )
-        return Prepared(described, matcher.measure)
+        return SegmentMeasure(described, matcher.measure)
 
 
 class _Matcher:

@@ -6,14 +6,15 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxgen.metrics import sacre
-from jaxgen.metrics.base import Metric, Prepared, References, Scores, Statistics, Totals, ratio
+from jaxgen.metrics.base import Metric, ScoreArray, SegmentMeasure, Statistics, Sums, ratio
 from jaxgen.metrics.ngrams import corpus_matches, ngram_totals
+from jaxgen.metrics.segments import References
 
 ORDER = 4
 _ByOrder = Int[np.ndarray, "*batch orders"]
 
 
-def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Totals:
+def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Sums:
     """The two lengths, then the matches and the n-grams of the output, each by order."""
     parts = output[..., :1], reference[..., :1], matches, output
     return np.concatenate(parts, axis=-1, dtype=float)
@@ -24,21 +25,21 @@ class Bleu(Metric):
 
     smoothing = "exp"
 
-    def prepare(self, references: References) -> Prepared:
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         tokenizer = sacre.tokenizer_name(self.options, references, default="13a")
         split = sacre.splitter(tokenizer, self.options.lowercase)
         targets = [list(map(split, texts)) for texts in references]
 
-        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
+        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Sums:
             outputs, choices = list(map(split, hypotheses)), [targets[i] for i in segments]
             closest = list(map(_closest_in_length, outputs, choices))
             matches = corpus_matches(outputs, choices, ORDER)
             return statistics(ngram_totals(outputs, ORDER), ngram_totals(closest, ORDER), matches)
 
         described = sacre.bleu(tokenizer, self.options.lowercase, self.smoothing)
-        return Prepared(sacre.signature(described, references), measure)
+        return SegmentMeasure(sacre.signature(described, references), measure)
 
-    def score(self, totals: Totals) -> Scores:
+    def score(self, totals: Sums) -> ScoreArray:
         return self._combine(totals, orders=ORDER)
 
     def segment_scores(self, statistics: Statistics) -> Float[np.ndarray, " segments"]:
@@ -55,10 +56,10 @@ class Bleu(Metric):
             "length_ratio": float(ratio(totals[0], totals[1])),
         }
 
-    def brevity_penalty(self, output: Scores, reference: Scores) -> Scores:
+    def brevity_penalty(self, output: ScoreArray, reference: ScoreArray) -> ScoreArray:
         return np.where(output >= reference, 1, (output > 0) * np.exp(1 - ratio(reference, output)))
 
-    def _combine(self, totals: Totals, orders: int | np.ndarray) -> Scores:
+    def _combine(self, totals: Sums, orders: int | np.ndarray) -> ScoreArray:
         matches, ngrams = _matches_and_ngrams(totals)
         if self.smoothing == "exp":
             # The k-th order without a match counts 1 / 2**k of one, if any word matches.
@@ -74,11 +75,11 @@ class ClassroomBleu(Bleu):
 
     smoothing = "none"
 
-    def prepare(self, references: References) -> Prepared:
-        signature, measure = super().prepare(references)
-        return Prepared(signature.replace("|version", "|bp:linear|version"), measure)
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
+        signature, measure = super().prepare(references, sources)
+        return SegmentMeasure(signature.replace("|version", "|bp:linear|version"), measure)
 
-    def brevity_penalty(self, output: Scores, reference: Scores) -> Scores:
+    def brevity_penalty(self, output: ScoreArray, reference: ScoreArray) -> ScoreArray:
         return np.where(output >= reference, 1, ratio(output, reference))
 
 
@@ -86,5 +87,5 @@ def _closest_in_length(output: list[str], references: list[list[str]]) -> list[s
     return min(references, key=lambda words: (abs(len(words) - len(output)), len(words)))
 
 
-def _matches_and_ngrams(totals: Totals) -> tuple[Totals, Totals]:
+def _matches_and_ngrams(totals: Sums) -> tuple[Sums, Sums]:
     return totals[..., 2 : 2 + ORDER], totals[..., 2 + ORDER :]

@@ -8,8 +8,9 @@ from jaxtyping import Int
 from sacrebleu.metrics import CHRF
 
 from jaxgen.metrics import sacre
-from jaxgen.metrics.base import Metric, Prepared, References, Scores, Totals, ratio
+from jaxgen.metrics.base import Metric, ScoreArray, SegmentMeasure, Sums, ratio
 from jaxgen.metrics.ngrams import corpus_matches, ngram_totals
+from jaxgen.metrics.segments import References
 
 ORDER = CHRF.CHAR_ORDER
 _ByOrder = Int[np.ndarray, "*batch orders"]
@@ -19,7 +20,7 @@ def characters(text: str, lowercase: bool) -> str:
     return "".join((text.lower() if lowercase else text).split())
 
 
-def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Totals:
+def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Sums:
     """The n-grams of the output, those of the reference, and the matches, each by order."""
     return np.concatenate([output * (reference > 0), reference, matches], axis=-1, dtype=float)
 
@@ -27,11 +28,11 @@ def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Tota
 class Chrf(Metric):
     """The F-score, with recall counting double, of the mean precision and the mean recall."""
 
-    def prepare(self, references: References) -> Prepared:
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         lowercase = self.options.lowercase
         targets = [[characters(text, lowercase) for text in texts] for texts in references]
 
-        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Totals:
+        def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Sums:
             """Each hypothesis meets each of its references, and keeps the best."""
             outputs, choices, bounds = [], [], [0]
             for segment, text in zip(segments, hypotheses, strict=True):
@@ -43,9 +44,9 @@ class Chrf(Metric):
             scores = self.score(rows)
             return rows[[start + scores[start:end].argmax() for start, end in pairwise(bounds)]]
 
-        return Prepared(sacre.signature(CHRF(lowercase=lowercase), references), measure)
+        return SegmentMeasure(sacre.signature(CHRF(lowercase=lowercase), references), measure)
 
-    def score(self, totals: Totals) -> Scores:
+    def score(self, totals: Sums) -> ScoreArray:
         output, reference, matches = np.split(totals, 3, axis=-1)
         orders = ((output > 0) & (reference > 0)).sum(-1)
         precision = ratio(ratio(matches, output).sum(-1), orders)

@@ -1,4 +1,4 @@
-"""Translation edit rate, and word and sequence error rates. All in percent; lower is better."""
+"""Translation edit rate, word and sequence error rates, and accuracy. All in percent."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,8 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import TER
 
 from jaxgen.metrics import sacre
-from jaxgen.metrics.base import Metric, Prepared, References, Scores, Totals, ratio, signature
+from jaxgen.metrics.base import Metric, ScoreArray, SegmentMeasure, Sums, ratio, signature
+from jaxgen.metrics.segments import References
 
 
 class ErrorRate(Metric):
@@ -15,7 +16,7 @@ class ErrorRate(Metric):
 
     higher_is_better = False
 
-    def score(self, totals: Totals) -> Scores:
+    def score(self, totals: Sums) -> ScoreArray:
         errors, size = totals[..., 0], totals[..., 1]
         return 100 * np.where(size > 0, ratio(errors, size), errors > 0)
 
@@ -25,7 +26,7 @@ class TranslationEditRate(ErrorRate):
 
     max_words = 500
 
-    def prepare(self, references: References) -> Prepared:
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         unspaced = sacre.unspaced_tokenizer(references)
         asian = self.options.language in ("zh", "ja") or unspaced == "zh"
         metric = TER(normalized=asian, asian_support=asian)
@@ -40,7 +41,7 @@ class TranslationEditRate(ErrorRate):
             scores = map(metric.sentence_score, hypotheses, [references[i] for i in segments])
             return [(score.num_edits, score.ref_length) for score in scores]
 
-        return Prepared(sacre.signature(metric, references), measure)
+        return SegmentMeasure(sacre.signature(metric, references), measure)
 
 
 class WordErrorRate(ErrorRate):
@@ -48,7 +49,7 @@ class WordErrorRate(ErrorRate):
 
     max_words = 100_000
 
-    def prepare(self, references: References) -> Prepared:
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         tokenizer = sacre.tokenizer_name(self.options, references, default="none")
         split = sacre.splitter(tokenizer, self.options.lowercase)
         targets = [[split(text) for text in texts] for texts in references]
@@ -59,9 +60,8 @@ class WordErrorRate(ErrorRate):
                 for segment, output in zip(segments, map(split, hypotheses), strict=True)
             ]
 
-        case = "lc" if self.options.lowercase else "mixed"
         described = sacre.bleu(tokenizer).tokenizer_signature
-        return Prepared(signature(references, case=case, tok=described), measure)
+        return SegmentMeasure(signature(references, case=self.options.case, tok=described), measure)
 
     def _errors_and_size(self, output: list[str], target: list[str]) -> tuple[int, int]:
         return Levenshtein.distance(output, target), len(target)
@@ -72,3 +72,13 @@ class SequenceErrorRate(WordErrorRate):
 
     def _errors_and_size(self, output: list[str], target: list[str]) -> tuple[int, int]:
         return output != target, 1
+
+
+class Accuracy(Metric):
+    """The share of outputs that equal one of their references, but for white space at the ends."""
+
+    def statistics(
+        self, outputs: list[str], references: list[list[str]], sources: Sequence[str]
+    ) -> list[int]:
+        pairs = zip(outputs, references, strict=True)
+        return [100 * (output.strip() in map(str.strip, texts)) for output, texts in pairs]

@@ -1,6 +1,5 @@
 """Several systems under several metrics: what `jaxgen evaluate` computes."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,26 +8,33 @@ from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
 from jaxgen.data.texts import items, one_or_many
 from jaxgen.errors import InputError
-from jaxgen.metrics.base import References, clean_hypotheses, clean_references
 from jaxgen.metrics.files import Lists, read_outputs, read_references
-from jaxgen.metrics.registry import get, get_all
-from jaxgen.metrics.significance import Test, check_resampling, compare
+from jaxgen.metrics.registry import MetricLike, default_metrics, get_all
+from jaxgen.metrics.segments import References, clean_hypotheses, clean_references
+from jaxgen.metrics.significance import (
+    DEFAULT_TEST,
+    Test,
+    check_resampling,
+    compare,
+    default_resamples,
+)
 
 DEFAULT_METRICS = ("bleu", "chrf")
-_FEW_SEGMENTS = 50
 
 Results = list[dict[str, dict[str, Any]]]
-"""For each system and metric name: `score`, `low`, `high`, `signature` and the metric's details.
-From the second system on, also `p_value` and `p_holm` against the first."""
+"""For each system and metric name: `score`, `low`, `high`, `signature`, `higher_is_better`,
+`decimals`, `resamples` and the metric's details. From the second system on, also `test`,
+`p_value` and `p_holm` against the first."""
 
 
 def evaluate(
     systems: Iterable[Iterable[str]],
     references: References,
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: MetricLike | Sequence[MetricLike] | None = None,
     *,
-    test: Test = "bootstrap",
-    resamples: int = 1000,
+    sources: Iterable[str] | None = None,
+    test: Test = DEFAULT_TEST,
+    resamples: int | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Results:
@@ -41,27 +47,30 @@ def evaluate(
     if not outputs:
         raise InputError("There is nothing to score. Give at least one system's outputs.")
     references = clean_references(references)
+    sources = None if sources is None else clean_hypotheses(sources, "sources")
+    resamples = resamples or default_resamples(len(outputs))
     results: Results = [{} for _ in outputs]
-    for metric in get_all(metrics, **options):
-        scorer = metric.against(references)
+    for metric in get_all(metrics or default_metrics(references, **options), **options):
+        scorer = metric.against(references, sources)
         statistics = list(map(scorer.statistics, outputs))
         estimates = compare(metric, statistics, test=test, resamples=resamples, seed=seed)
+        shared = {
+            "signature": scorer.signature,
+            "higher_is_better": metric.higher_is_better,
+            "decimals": metric.decimals,
+            "resamples": resamples,
+        }
         for result, rows, estimate in zip(results, statistics, estimates, strict=True):
-            known = {k: v for k, v in dataclasses.asdict(estimate).items() if v is not None}
-            details = metric.details(rows.sum(0))
-            result[metric.name] = known | {"signature": scorer.signature} | details
-    if len(references) < _FEW_SEGMENTS and len(outputs) > 1 and test == "bootstrap":
-        log.warning(
-            f"With under {_FEW_SEGMENTS} segments, the bootstrap's p-values are too small. "
-            "--test randomization holds at any size."
-        )
+            known = {k: v for k, v in vars(estimate).items() if v is not None}
+            tested = {"test": test} if "p_value" in known else {}
+            result[metric.name] = known | tested | shared | metric.details(rows.sum(0))
     return results
 
 
 def evaluate_files(
     hypotheses: Sequence[str | Path],
     references: Sequence[str | Path],
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: MetricLike | Sequence[MetricLike] | None = None,
     *,
     hyp_column: str | None = None,
     ref_columns: Sequence[str] = (),
@@ -90,14 +99,15 @@ def evaluate_files(
 
 def format_results(results: Results, names: Sequence[str]) -> str:
     """A table for each metric, with a row for each system."""
-    return "\n\n".join(
-        _table(metric, [result[metric] for result in results], names) for metric in results[0]
-    )
+    parts = [_table(metric, [result[metric] for result in results], names) for metric in results[0]]
+    if "test" in (last := next(iter(results[-1].values()))):
+        parts.append(f"p: two-sided paired {last['test']} test, {last['resamples']:,} resamples.")
+    return "\n\n".join(parts)
 
 
 def _table(name: str, entries: list[dict[str, Any]], systems: Sequence[str]) -> str:
-    metric = get(name)
-    number = f"{{:.{metric.decimals}f}}".format
+    last = entries[-1]
+    number = f"{{:.{last['decimals']}f}}".format
     columns = {
         "score": [number(entry["score"]) for entry in entries],
         "95% interval": [f"{number(entry['low'])} to {number(entry['high'])}" for entry in entries],
@@ -114,6 +124,6 @@ def _table(name: str, entries: list[dict[str, Any]], systems: Sequence[str]) -> 
         for heading, cells in columns.items()
     ]
     aligned.append(["system", *(text if text.isprintable() else repr(text) for text in systems)])
-    direction = "" if metric.higher_is_better else ", lower is better"
+    direction = "" if last["higher_is_better"] else ", lower is better"
     rows = ["  " + "  ".join(cells) for cells in zip(*aligned, strict=True)]
-    return "\n".join([f"{name}{direction}: {entries[0]['signature']}", *rows])
+    return "\n".join([f"{name}{direction}: {last['signature']}", *rows])

@@ -2,16 +2,22 @@
 
 import dataclasses
 import pkgutil
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from jaxgen.data.texts import one_or_many
-from jaxgen.errors import unknown_name
-from jaxgen.metrics.base import Metric, Options, References
+from jaxgen.errors import InputError, unknown_name
+from jaxgen.metrics.base import Metric
+from jaxgen.metrics.options import Options
+from jaxgen.metrics.segments import References, clean_references
+
+MetricLike = str | Metric | Callable[..., Any]
+"""A built-in's name, `FILE.py:NAME` or `MODULE:NAME`; or what those name."""
 
 _CLASSES = {
     "bleu": "bleu:Bleu",
     "chrf": "chrf:Chrf",
+    "accuracy": "error_rates:Accuracy",
     "ter": "error_rates:TranslationEditRate",
     "wer": "error_rates:WordErrorRate",
     "ser": "error_rates:SequenceErrorRate",
@@ -25,27 +31,86 @@ _CLASSES = {
 NAMES = tuple(_CLASSES)
 
 
-def get(name: str, **options: Any) -> Metric:
-    """The metric of that name, in any letter case. `options` are the fields of `Options`."""
-    spelling = next((known for known in NAMES if known.lower() == name.lower()), None)
-    if spelling is None:
-        raise unknown_name("metric", name, NAMES)
-    fields = [field.name for field in dataclasses.fields(Options)]
-    for option in options:
-        if option not in fields:
-            raise unknown_name("metric option", option, fields)
-    metric_class = pkgutil.resolve_name(f"jaxgen.metrics.{_CLASSES[spelling]}")
-    return metric_class(spelling, Options(**options))
+def get(metric: MetricLike, fields: Mapping[str, Any] | None = None, **options: Any) -> Metric:
+    """A built-in metric, in any letter case, or the user's own with these `fields` set.
+
+    `options` are the fields of `Options`. A metric that `get` gave before is returned as it is.
+    """
+    if isinstance(metric, Metric) and (metric.identity or is_built_in(metric)):
+        return metric
+    if isinstance(metric, str) and ":" not in metric:
+        name = next((known for known in NAMES if known.lower() == metric.lower()), None)
+        if name is None:
+            raise unknown_name("metric", metric, [*NAMES, "FILE.py:NAME"])
+        return pkgutil.resolve_name(f"jaxgen.metrics.{_CLASSES[name]}")(name, _options(options))
+    from jaxgen.metrics.user_metrics import user_metric
+
+    definition, named = split_name(metric) if isinstance(metric, str) else (metric, {})
+    return user_metric(definition, {**named, **(fields or {})}, _options(options))
 
 
-def get_all(names: str | Iterable[str], **options: Any) -> list[Metric]:
-    """The metrics of those names, each once."""
-    found = (get(name, **options) for name in one_or_many(names))
-    return list({metric.name: metric for metric in found}.values())
+def get_all(metrics: MetricLike | Iterable[MetricLike], **options: Any) -> list[Metric]:
+    """Those metrics, each once."""
+    is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
+    found: dict[str, Metric] = {}
+    for each in [metrics] if is_one else metrics:  # type: ignore[union-attr]
+        metric = get(each, **options)  # type: ignore[arg-type]
+        first = found.setdefault(metric.name, metric)
+        if (first.identity, first.options) != (metric.identity, metric.options):
+            raise InputError(f"Two different metrics are called {metric.name}. Rename one.")
+    return list(found.values())
+
+
+def default_metrics(references: References, **options: Any) -> tuple[str, ...]:
+    """BLEU and chrF, unless most references are too short for BLEU, which needs 4-grams.
+
+    >>> default_metrics([["A dog runs."]]), default_metrics([["positive"], ["not sure"]])
+    (('bleu', 'chrf'), ('accuracy', 'chrf'))
+    """
+    from jaxgen.metrics import bleu, sacre
+
+    references = [texts for texts in clean_references(references) if texts[0]]
+    tokenizer = sacre.tokenizer_name(_options(options), references, default="13a")
+    split = sacre.splitter(tokenizer, False)
+
+    def is_short(text: str) -> bool:
+        # 13a splits a date or a formula into many tokens, but it is still right or wrong.
+        is_one_word = tokenizer == "13a" and len(text.split()) == 1
+        return is_one_word or len(split(text[:1000])) < bleu.ORDER
+
+    short = sum(all(map(is_short, texts)) for texts in references)
+    return ("accuracy" if 2 * short > len(references) else "bleu"), "chrf"
 
 
 def corpus_score(
-    name: str, hypotheses: Iterable[str], references: References, **options: Any
+    name: MetricLike,
+    hypotheses: Iterable[str],
+    references: References,
+    sources: Iterable[str] | None = None,
+    **options: Any,
 ) -> float:
     """One system's score. `references[i]` is the list of references of `hypotheses[i]`."""
-    return get(name, **options).against(references).corpus_score(hypotheses)
+    return get(name, **options).against(references, sources).corpus_score(hypotheses)
+
+
+def split_name(text: str) -> tuple[str, dict[str, str]]:
+    """
+    >>> split_name("mine.py:overlap(order=2, skip=a,b)")
+    ('mine.py:overlap', {'order': '2', 'skip': 'a,b'})
+    """
+    if not (match := re.fullmatch(r"(.+:\w+)\((\s*\w+\s*=.*|)\)", text)):
+        return text, {}
+    _, *parts = map(str.strip, re.split(r"(?:^|,)\s*(\w+)\s*=", match[2]))
+    return match[1], dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def is_built_in(metric: Metric) -> bool:
+    return type(metric).__module__.startswith("jaxgen.metrics.")
+
+
+def _options(options: Mapping[str, Any]) -> Options:
+    known = [field.name for field in dataclasses.fields(Options)]
+    for option in options:
+        if option not in known:
+            raise unknown_name("metric option", option, known)
+    return Options(**options)

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 
 from rouge_score_rs import RougeScorer
 
-from jaxgen.metrics.base import MeanF1, Options, Prepared, References, signature
+from jaxgen.metrics.base import MeanF1, SegmentMeasure, signature
+from jaxgen.metrics.options import Options
+from jaxgen.metrics.segments import References
 from jaxgen.metrics.words import words
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…؟।])\s+|(?<=[。！？])")
@@ -19,7 +21,7 @@ class Rouge(MeanF1):
         # ROUGE-Lsum keeps a table of every word of one sentence against every word of another.
         self.max_words = 10_000 if name == "rougeLsum" else 100_000
 
-    def prepare(self, references: References) -> Prepared:
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         options = self.options
         stem = options.rouge_stem and options.language in (None, "en")
         tokenize = functools.lru_cache(maxsize=2**16)(functools.partial(words, stem=stem))
@@ -42,7 +44,7 @@ class Rouge(MeanF1):
         fields = {"refs": options.rouge_references, "stem": "porter" if stem else "no"}
         if self.name == "rougeLsum":
             fields["sentences"] = options.rouge_sentences
-        return Prepared(signature(references, case="lc", tok="words", **fields), measure)
+        return SegmentMeasure(signature(references, case="lc", tok="words", **fields), measure)
 
     def _sentence_lines(self, text: str) -> str:
         """ROUGE-Lsum wants a sentence a line. A text that has line breaks is taken to be so."""

@@ -13,7 +13,9 @@ from sacrebleu.tokenizers import tokenizer_spm
 from jaxgen.console import log
 from jaxgen.data.output import replacing
 from jaxgen.errors import InputError, unknown_name
-from jaxgen.metrics.base import Options, References, reference_count
+from jaxgen.metrics.base import reference_count
+from jaxgen.metrics.options import Options
+from jaxgen.metrics.segments import References
 from jaxgen.metrics.words import UNSPACED
 
 _BY_LANGUAGE = {"zh": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}

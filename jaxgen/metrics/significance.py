@@ -2,7 +2,7 @@
 
 A resample is a vector of weights over segments, so a block of resamples is one matrix product.
 The weights depend on the seed and the number of segments alone: every system and every metric
-meets the same resamples, and adding a system changes no other system's interval or p-value.
+meets the same resamples.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,8 @@ from jaxgen.metrics.base import Metric, Statistics
 
 Test = Literal["bootstrap", "randomization"]
 TESTS = ("bootstrap", "randomization")
+DEFAULT_TEST: Test = "randomization"
+"""It keeps its level at any size. The bootstrap test rejects too often on few segments."""
 MAX_RESAMPLES = 1_000_000
 _BLOCK_WEIGHTS = 2**20
 _ROUNDING = 1e-9
@@ -40,12 +42,13 @@ def compare(
     systems: Sequence[Statistics],
     *,
     baseline: int = 0,
-    test: Test = "bootstrap",
-    resamples: int = 1000,
+    test: Test = DEFAULT_TEST,
+    resamples: int | None = None,
     seed: int = 0,
 ) -> list[Estimate]:
     """Each system's score and interval, and a two-sided paired test against `systems[baseline]`."""
     check_resampling(test, resamples, seed)
+    resamples = resamples or default_resamples(len(systems))
     statistics = np.stack(systems)
     scores = metric.score(statistics.sum(1))
     resampled = _bootstrap(metric, statistics, resamples, seed)
@@ -79,10 +82,15 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.maximum.accumulate(scaled).clip(max=1)[np.argsort(order)].tolist()
 
 
-def check_resampling(test: str, resamples: int, seed: int) -> None:
+def default_resamples(systems: int) -> int:
+    """Enough that the least corrected p-value, about systems / resamples, is under 0.025."""
+    return min(max(1000, 40 * systems), MAX_RESAMPLES)
+
+
+def check_resampling(test: str, resamples: int | None, seed: int) -> None:
     if test not in TESTS:
         raise unknown_name("test", test, TESTS)
-    if not 100 <= resamples <= MAX_RESAMPLES:
+    if resamples is not None and not 100 <= resamples <= MAX_RESAMPLES:
         raise InputError(f"resamples={resamples}: choose from 100 to {MAX_RESAMPLES:,}.")
     if seed < 0:
         raise InputError(f"seed={seed}: choose 0 or more.")

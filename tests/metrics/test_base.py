@@ -36,7 +36,8 @@ def test_a_blank_reference_is_a_missing_one(name):
 @pytest.mark.parametrize(("output", "reference"), [("", ""), ("a", ""), ("", "a")])
 def test_empty_text_has_a_score(name, output, reference):
     wrong = not metrics.get(name).higher_is_better and output != reference
-    assert metrics.corpus_score(name, [output], [[reference]]) == 100 * wrong
+    right = name == "accuracy" and output == reference
+    assert metrics.corpus_score(name, [output], [[reference]]) == 100 * (wrong or right)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -60,7 +61,7 @@ def test_references_are_prepared_once_and_a_seen_hypothesis_is_not_counted_again
     calls = []
 
     class Length(metrics.Metric):
-        def prepare(self, references):
+        def prepare(self, references, sources):
             calls.append("prepare")
 
             def measure(segments, hypotheses):

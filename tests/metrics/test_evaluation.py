@@ -25,17 +25,18 @@ def write(tmp_path):
     return write
 
 
-def test_results_hold_scores_intervals_and_from_the_second_system_p_values(caplog):
+def test_results_hold_scores_intervals_and_from_the_second_system_p_values():
     references = [[line] for line in TEXT.splitlines()]
     systems = [TEXT.splitlines(), ["Ein Hund läuft über das Feld.", "Zwei Männer"]]
     first, second = evaluate(systems, references, ["BLEU", "rougel", "bleu"], lowercase=True)
     assert list(first) == ["bleu", "rougeL"]
-    assert set(second["bleu"]) - set(first["bleu"]) == {"p_value", "p_holm"}
+    assert set(second["bleu"]) - set(first["bleu"]) == {"test", "p_value", "p_holm"}
     for name, entry in second.items():
         assert entry["score"] == corpus_score(name, systems[1], references, lowercase=True)
         assert entry["low"] < entry["score"] < entry["high"]
         assert "case:lc" in entry["signature"]
-    assert "--test randomization" in caplog.text
+        assert (entry["test"], entry["resamples"]) == ("randomization", 1000)
+    assert "randomization test, 1,000" in format_results([first, second], ["a", "b"])
 
 
 @pytest.mark.parametrize(

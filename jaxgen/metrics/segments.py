@@ -1,0 +1,59 @@
+"""The outputs, references and sources of a test set, as Python's callers give them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn
+
+from jaxgen.data.texts import clean_text, clean_texts, items
+from jaxgen.errors import InputError, argument
+
+References = Sequence[Sequence[str]]
+"""`references[i]` holds the references of segment i. Their number may vary."""
+
+
+class NoSources(Sequence[str]):
+    """Stands for sources that were not given. It is false, and refuses a metric that reads it."""
+
+    def __init__(self, metric: str) -> None:
+        self.metric = metric
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise InputError(f"{self.metric} reads the sources. Give them with {argument('source')}.")
+
+    __getitem__ = __len__ = _refuse
+
+    def __bool__(self) -> bool:
+        return False
+
+
+def clean_hypotheses(hypotheses: Iterable[str], name: str = "hypotheses") -> list[str]:
+    """Not yet in NFC, like the references: a scorer must see whether that changes them."""
+    _refuse_dictionary(hypotheses, name)
+    return list(clean_texts(hypotheses, name))
+
+
+def clean_references(references: Iterable[Any]) -> list[list[str]]:
+    """Each segment's references, from one text or several. A segment of blanks keeps one."""
+    _refuse_dictionary(references, "references")
+    return [_present(texts, i) for i, texts in enumerate(items(references, "references"))]
+
+
+def _present(references: Any, segment: int) -> list[str]:
+    """A blank, None or NaN is a missing reference."""
+    name = f"references[{segment}]"
+    _refuse_dictionary(references, name)
+    if isinstance(references, str | bytes) or not isinstance(references, Iterable):
+        given = [clean_text(references, name)]
+    elif not (given := list(items(references, name))):
+        raise InputError(f"Segment {segment + 1} has no reference. Give it one, or leave it out.")
+    known = (text for text in given if not (text is None or _is_nan(text)))
+    return [text for text in clean_hypotheses(known, name) if text.strip()] or [""]
+
+
+def _refuse_dictionary(texts: object, name: str) -> None:
+    """Other tools take texts by their ids, and here the ids would be scored."""
+    if isinstance(texts, Mapping):
+        raise InputError(f"Give {name} as a list, not a dict, whose keys would be scored.")
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and value != value
