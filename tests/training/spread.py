@@ -5,8 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from jaxgen.generation.loading import read_weights
-from jaxgen.runs.checkpoints import Checkpoints
+from jaxgen.runs.checkpoints import Checkpoints, read_weights
 from jaxgen.runs.folder import RunFolder
 from tests.training.runs import untimed_history
 

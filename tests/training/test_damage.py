@@ -13,8 +13,7 @@ from orbax.checkpoint import Checkpointer
 
 import jaxgen
 from jaxgen import InputError
-from jaxgen.generation.loading import read_weights
-from jaxgen.runs.checkpoints import Checkpoints
+from jaxgen.runs.checkpoints import Checkpoints, read_weights
 from jaxgen.runs.folder import RunFolder
 from jaxgen.training import loop
 from tests.training.runs import assert_same_run, contents

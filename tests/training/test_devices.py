@@ -1,4 +1,4 @@
-"""Four simulated devices, and two hosts on loopback, against one device."""
+"""Four simulated devices, and two simulated machines on loopback, against one device."""
 
 import ipaddress
 import json
@@ -7,6 +7,8 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
+import uuid
 
 import pytest
 
@@ -18,11 +20,18 @@ from tests.training.spread import SHORT, assert_close_run, forget_last_checkpoin
 
 pytestmark = pytest.mark.slow
 
+# XLA tells machines apart by their boot ids. In a mount namespace, a process can have its own.
+WITH_BOOT_ID = (
+    *("unshare", "--mount", "sh", "-c"),
+    'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"',
+)
 
-def start(*arguments, devices):
+
+def start(*arguments, devices, prefix=()):
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-m", *map(str, arguments)], env=environment, **pipes)
+    command = [*prefix, sys.executable, "-m", *map(str, arguments)]
+    return subprocess.Popen(command, env=environment, **pipes)
 
 
 def finish(*processes):
@@ -51,7 +60,15 @@ def on_two_hosts(first, second):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     common = "jaxgen.distributed", "--coordinator", address, "--hosts", 2, "--host"
-    return finish(*(start(*common, i, *own, devices=2) for i, own in enumerate((first, second))))
+    with tempfile.NamedTemporaryFile("w") as boot_id:
+        print(uuid.uuid4(), file=boot_id, flush=True)
+        elsewhere = *WITH_BOOT_ID, boot_id.name
+        if not shutil.which("unshare") or subprocess.run([*elsewhere, "true"]).returncode:
+            pytest.skip("this user cannot make a mount namespace")
+        return finish(
+            start(*common, 0, *first, devices=2),
+            start(*common, 1, *second, devices=2, prefix=elsewhere),
+        )
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +135,15 @@ def test_two_hosts_decode_the_same_text(decoded):
     assert first.returncode == second.returncode == 0, first.stderr + second.stderr
     assert first.stdout.splitlines() == expected
     assert second.stdout == ""
+
+
+def test_two_hosts_decode_fewer_lines_than_there_are_hosts(alone, tmp_path):
+    (tmp_path / "line").write_text("der Hund\n")
+    arguments = "generate", alone, "-i", tmp_path / "line", "--decoder", "greedy"
+    first, second = on_two_hosts(arguments, arguments)
+    assert first.returncode == second.returncode == 0, first.stderr + second.stderr
+    expected = jaxgen.load(alone).generate(["der Hund"], decoding.Greedy())
+    assert first.stdout.splitlines() == expected
 
 
 def test_what_the_first_host_refuses_ends_both(alone, settings):
