@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxgen.ablation.comparison import Ablation, Decodings, compare_settings
@@ -11,21 +12,23 @@ from jaxgen.ablation.examples import Examples, Reference, Source
 from jaxgen.ablation.folder import AblationFolder
 from jaxgen.ablation.grid import Grid, expand, find_setting, read_grid
 from jaxgen.ablation.report import write_report
-from jaxgen.ablation.reuse import decode_all
-from jaxgen.ablation.searches import Corpus, Request
+from jaxgen.ablation.searches import Corpus, Decoded, SearchRequest, run_searches
 from jaxgen.console import log
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 from jaxgen.generation.constraining import check_line_counts
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.loading import load
-from jaxgen.metrics.evaluation import DEFAULT_METRICS
+from jaxgen.metrics import MetricLike, default_metrics, get_all
 from jaxgen.metrics.files import Lists
-from jaxgen.metrics.registry import get_all
-from jaxgen.metrics.significance import Test, check_resampling
+from jaxgen.metrics.significance import DEFAULT_TEST, Test, check_resampling, default_resamples
 from jaxgen.reports.table import printable
+from jaxgen.runs.digest import digest, named_files, package_code
 
 MAX_OUTPUTS = 5_000_000
-_FEW_LINES = 50
+# Read once, as the code itself is.
+_DECODING_CODE = package_code(
+    "ablation/searches.py", "constraints", "data", "decoding", "generation", "metrics", "models"
+)
 
 
 def ablate(
@@ -35,11 +38,11 @@ def ablate(
     *,
     out: str | Path,
     grid: Grid | str | Path | None = None,
-    metrics: Sequence[str] = DEFAULT_METRICS,
+    metrics: MetricLike | Sequence[MetricLike] = (),
     baseline: str | None = None,
     valid_source: Source | None = None,
     valid_ref: Reference | None = None,
-    test: Test = "bootstrap",
+    test: Test = DEFAULT_TEST,
     resamples: int | None = None,
     title: str = "",
     seed: int = 0,
@@ -56,7 +59,7 @@ def ablate(
         run: What `jaxgen.load` takes, or what it gave.
         source, ref: Files, or lists that have an entry for each line.
         grid: Such as `{"width": [1, 5], "alpha": [0, 1]}`, or a YAML file that holds one.
-        metrics: The first one decides which setting is best.
+        metrics: The first one decides which setting is best. By default those of `evaluate`.
         baseline: The setting to test against, such as `"width=5 alpha=1"`. By default the first.
         valid_source, valid_ref: Choose the best setting on these.
         resamples: By default 1,000, or more if the correction for many comparisons needs them.
@@ -67,12 +70,10 @@ def ablate(
     """
     settings = expand(read_grid(grid) if isinstance(grid, str | Path) else grid or {})
     baseline_index = 0 if baseline is None else find_setting(settings, baseline)
-    # The smallest corrected p-value is the number of comparisons over the number of resamples.
-    resamples = max(1000, 40 * len(settings)) if resamples is None else resamples
+    resamples = default_resamples(len(settings)) if resamples is None else resamples
     check_resampling(test, resamples, seed)
     if (valid_source is None) != (valid_ref is None):
-        raise InputError("Give --valid-source and --valid-ref together.")
-    chosen = get_all(metrics or DEFAULT_METRICS, **options)
+        raise InputError(f"Give {argument('valid_source')} and {argument('valid_ref')} together.")
 
     reading: Any = {"columns": ref_columns, "group_by": group_by, "lists": ref_lists}
     reading |= {"source_column": source_column, "encoding": encoding}
@@ -81,24 +82,30 @@ def ablate(
         name = "the validation set"
         sets.append(Examples.read(valid_source, valid_ref, name, **reading))
     _check_size(len(settings), sum(len(examples.sources) for examples in sets))
+    chosen = get_all(metrics or default_metrics(sets[0].references, **options), **options)
 
     generator = run if isinstance(run, Generator) else load(run)
-    requests = [Request(s.label, s.decoder(generator), s.seed(seed), s.is_plain) for s in settings]
+    requests = [
+        SearchRequest(s.label, s.decoder(generator), s.seed(seed), named_files(s.given))
+        for s in settings
+    ]
     # All that can be refused is refused here, before the first search.
     encoded = [_encode(generator, examples, requests) for examples in sets]
     scorers = [
-        [metric.against(examples.references) for metric in chosen[:count]]
+        [metric.against(examples.references, examples.sources) for metric in chosen[:count]]
         for examples, count in zip(sets, (len(chosen), 1), strict=False)
     ]
 
     folder = AblationFolder(out)
+    model = generator.model, list(generator.target.pieces), generator.length_limit
+    common = digest([model, _DECODING_CODE, jax.__version__, jax.devices()[0].device_kind])
     with folder.claimed():
         decodings = [
             Decodings(
                 examples,
                 np.array([len(ids) > 1 for ids in corpus.ids]),
                 own_scorers,
-                decode_all(generator, corpus, requests, folder),
+                _decode(generator, corpus, requests, folder, common),
             )
             for examples, corpus, own_scorers in zip(sets, encoded, scorers, strict=True)
         ]
@@ -117,8 +124,6 @@ def ablate(
         log.warning(
             "%d outputs were truncated at the length limit. Set it with -s max_length=N.", truncated
         )
-    if len(sets[0].sources) < _FEW_LINES and len(settings) > 1 and test == "bootstrap":
-        log.warning("On so few lines these p-values are too small. Use --test randomization.")
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"
     log.info("%s: %s. See %s", how, printable(settings[ablation.best].label), folder.report)
     return ablation
@@ -132,10 +137,30 @@ def _check_size(settings: int, lines: int) -> None:
         )
 
 
-def _encode(generator: Generator, examples: Examples, requests: Sequence[Request]) -> Corpus:
+def _encode(generator: Generator, examples: Examples, requests: Sequence[SearchRequest]) -> Corpus:
     for request in requests:
         check_line_counts(request.decoder, examples.name, len(examples.sources))
     intake = generator.intake(examples.name)
     ids = intake(examples.sources)
     intake.report()
     return Corpus(examples.name, examples.sources, ids)
+
+
+def _decode(
+    generator: Generator,
+    corpus: Corpus,
+    requests: Sequence[SearchRequest],
+    folder: AblationFolder,
+    common: str,
+) -> list[Decoded]:
+    """Each request's outputs: from the folder, or else decoded and saved there at once."""
+    common = digest([common, corpus.texts, corpus.ids])
+    keys = [digest([common, each.decoder, each.seed, each.inputs]) for each in requests]
+    found = folder.load(keys)
+    if count := sum(key in found for key in keys):
+        log.info("%d of %d settings were already decoded on %s.", count, len(keys), corpus.name)
+    missing = {key: each for key, each in zip(keys, requests, strict=True) if key not in found}
+    for served in run_searches(generator, corpus, missing):
+        folder.save(served)
+        found |= served
+    return [found[key] for key in keys]

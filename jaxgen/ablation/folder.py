@@ -1,64 +1,58 @@
 """An ablation's folder: the saved searches, each setting's outputs, and the results."""
 
-import csv
 import gzip
-import hashlib
 import json
 import re
 import shutil
 import zlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from jaxgen import __version__
 from jaxgen.ablation.searches import Decoded
-from jaxgen.errors import InputError
+from jaxgen.console import log
+from jaxgen.errors import InputError, argument
 from jaxgen.reports.table import ResultTable
 from jaxgen.runs.digest import digest
 from jaxgen.runs.results_folder import ResultsFolder, write_text
 
 _WRITTEN = ("results.csv", "results.tex", "report.html", "outputs")
 _SUFFIX = ".json.gz"  # gzip, because its checksum shows damage
-_DAMAGE = (ValueError, TypeError, EOFError, zlib.error, gzip.BadGzipFile)
-
-
-class SavedSearch(NamedTuple):
-    """The parts of a saved search's file name."""
-
-    key: str
-    """The fingerprint of all that decided it, the code included."""
-    setting: str
-    """`setting_id` of its label, which means the same in every version."""
-    version: str = __version__
 
 
 class AblationFolder(ResultsFolder):
-    format_version = 2
+    format_version = 3
 
     def __init__(self, path: str | Path) -> None:
-        refusal = f"Another ablation is writing to {path}. Wait for it, or choose another --out."
+        out = argument("out")
+        refusal = f"Another ablation is writing to {path}. Wait for it, or choose another {out}."
         super().__init__(Path(path), ".searches", "lock", refusal)
+        self._release = self._state / "release"
 
-    def searches(self) -> dict[Path, SavedSearch]:
-        files = sorted(self._state.glob(f"search-*/*-*-*{_SUFFIX}"))
-        return {f: SavedSearch(*f.name.removesuffix(_SUFFIX).split("-", 2)) for f in files}
+    def load(self, keys: Sequence[str]) -> dict[str, Decoded]:
+        """The searches that were saved under these keys. A damaged one is simply done again."""
+        found = {}
+        for file in self._state.glob(f"search-*/*{_SUFFIX}"):
+            if (key := file.name.removesuffix(_SUFFIX)) in keys:
+                with suppress(ValueError, TypeError, EOFError, zlib.error, gzip.BadGzipFile):
+                    found[key] = Decoded(**json.loads(gzip.decompress(file.read_bytes())))
+        return found
 
-    def save(self, served: Mapping[SavedSearch, Decoded]) -> None:
+    def save(self, served: Mapping[str, Decoded]) -> None:
         """All the settings that one search served, or after a kill none of them."""
         draft, home = self._state / "draft", self._state / f"search-{digest(list(served))}"
         for leftover in draft, home:
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
-        for saved, decoded in served.items():
+        for key, decoded in served.items():
             packed = gzip.compress(json.dumps(vars(decoded)).encode(), compresslevel=1)
-            (draft / f"{'-'.join(saved)}{_SUFFIX}").write_bytes(packed)
+            (draft / f"{key}{_SUFFIX}").write_bytes(packed)
         draft.rename(home)
 
     def write_results(self, table: ResultTable, outputs: Mapping[str, Sequence[str]]) -> None:
         """`outputs` has each setting's lines, by label. Those of an earlier grid go last of all."""
+        self._copy_results_of_another_release()
         listing, folder = self._state / "outputs.txt", self.path / "outputs"
         earlier = listing.read_text("utf-8", "replace").split() if listing.exists() else []
         names = list(map(outputs_file, outputs))
@@ -74,47 +68,38 @@ class AblationFolder(ResultsFolder):
                 file.unlink()
         write_text(listing, "\n".join(names))
 
+    def _copy_results_of_another_release(self) -> None:
+        """This release may not be able to make them again."""
+        release = self._release.read_text("utf-8", "replace") if self._release.exists() else ""
+        if release == __version__:
+            return
+        home = self.path / f"jaxgen-{_file_name(release)}"
+        written = (*map(self.path.joinpath, _WRITTEN), *self.path.glob("outputs/*"))
+        for file in (files := list(filter(Path.is_file, written))):
+            (home / "outputs").mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, home / file.relative_to(self.path))
+        if files:
+            log.info("The results of the earlier release are kept in %s", home)
+        write_text(self._release, __version__)
+
     def _refuse_foreign_files(self) -> None:
         for name in _WRITTEN:
             if (self.path / name).exists():
                 raise InputError(
                     f"{self.path} holds '{name}', which no ablation wrote. "
-                    "Choose another --out, or move that away."
+                    f"Choose another {argument('out')}, or move that away."
                 )
 
     def _upgrade(self) -> None:
-        """Format 1 named a search by its key alone. Its row in the table tells its setting."""
-        settings = defaultdict(list)
-        with (
-            suppress(FileNotFoundError, KeyError, csv.Error, *_DAMAGE),
-            (self.path / "results.csv").open(encoding="utf-8", newline="") as table,
-        ):
-            for row in csv.DictReader(table):
-                lines = (self.path / row["outputs"]).read_bytes().decode().split("\n")[:-1]
-                settings[digest([float(row["seconds"]), lines])].append(digest(row["outputs"]))
-        for file in self._state.glob("*.json"):
-            with suppress(*_DAMAGE):
-                decoded = Decoded(**json.loads(file.read_bytes()))
-                for setting in settings[digest([decoded.seconds, decoded.text])]:
-                    self.save({SavedSearch(file.stem, setting, "format1"): decoded})
-
-
-def read_search(file: Path) -> Decoded | None:
-    """None for a damaged one, which is simply done again."""
-    try:
-        return Decoded(**json.loads(gzip.decompress(file.read_bytes())))
-    except _DAMAGE:
-        return None
-
-
-def setting_id(label: str) -> str:
-    return digest(outputs_file(label))
+        write_text(self._release, f"0.{self._stored_version()}.0")  # Each had a format of its own.
 
 
 def outputs_file(label: str) -> str:
     """Where a setting's outputs go, such as `outputs/beam,width=5.txt`."""
     name = label.replace(" ", ",")
-    safe = re.sub(r"[^a-z0-9_.=,+-]", "_", name)[:120]
-    if safe != name or "," in label:
-        safe += "," + hashlib.sha256(ascii(label).encode()).hexdigest()[:8]
-    return f"outputs/{safe}.txt"
+    is_exact = _file_name(name) == name and "," not in label
+    return f"outputs/{name}.txt" if is_exact else f"outputs/{_file_name(name)},{digest(label)}.txt"
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9_.=,+-]", "_", text)[:120]

@@ -1,6 +1,5 @@
 """A grid of decoders and their settings, from flags, YAML or a dictionary."""
 
-import csv
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxgen.ablation.flags import read_lists
 from jaxgen.decoding import Decoder
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.generation.decoders import DECODERS, make_decoder, setting_names
 from jaxgen.generation.generator import Generator
-from jaxgen.runs.digest import named_files
-from jaxgen.settings import parse_overrides, read_yaml
+from jaxgen.settings import read_yaml
 
 MAX_SETTINGS = 1000
 _RANDOM = ("sample", "stochastic-beam", "mbr")
@@ -48,10 +47,6 @@ class Setting:
         _, *pairs = self.values.items()
         return " ".join([self.name, *(f"{key}={value}" for key, value in pairs)])
 
-    @property
-    def is_plain(self) -> bool:
-        return self.ready_made is None and not any(named_files(self.given))
-
     def decoder(self, generator: Generator) -> Decoder:
         settings = {key: value for key, value in self.given.items() if key != "seed"}
         try:
@@ -71,10 +66,7 @@ def read_grid(
     path: str | Path | None, decoders: Iterable[str] = (), overrides: Iterable[str] = ()
 ) -> Grid:
     """A YAML file's grid, with flags such as `width=1,5,10` in place of its own keys."""
-    flags: dict[str, list[str | None]] = {}
-    for override in (*(f"decoder={names}" for names in decoders), *overrides):
-        ((key, text),) = parse_overrides([override]).items()
-        flags.setdefault(key, []).extend([None] if text is None else _split(key, text))
+    flags = read_lists([*(f"decoder={names}" for names in decoders), *overrides])
     grid = (read_yaml(path) if path else {}) | flags
     expand(grid)  # A mistake is refused here, before a model is loaded.
     return grid
@@ -102,16 +94,6 @@ def find_setting(settings: Sequence[Setting], description: str) -> int:
             f"Describe just one, such as '{labels[found[0] if found else 0]}'."
         )
     return found[0]
-
-
-def _split(key: str, text: str) -> list[str | None]:
-    try:
-        values = next(csv.reader([re.sub(r"[\r\n]", " ", text)], skipinitialspace=True))
-    except csv.Error as error:
-        raise InputError(f"-s {key}: {error}. Put the values in a --grid file.") from None
-    if not values or "" in values:
-        raise InputError(f"'{key}={text}' has an empty value. Write it as key=1,2,3.")
-    return [None if value == "null" else value for value in values]
 
 
 def _settings(grid: Grid) -> Iterator[Setting]:

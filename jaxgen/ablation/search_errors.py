@@ -11,7 +11,7 @@ from jaxgen.ablation.searches import Decoded
 from jaxgen.data.vocabulary import tidy
 from jaxgen.decoding.objectives.base import LENGTH_PENALTIES
 from jaxgen.reports.table import Column
-from jaxgen.runs.fingerprint import fingerprint
+from jaxgen.runs.digest import digest
 
 _ROUNDING = 1e-4
 
@@ -56,7 +56,7 @@ def split_errors(
     if not exact:
         return results
     right = [set(map(tidy, texts)) for texts in references]
-    spaces = [fingerprint(decoder.processors, decoder.max_length) for decoder in decoders]
+    spaces = [digest([decoder.processors, decoder.max_length]) for decoder in decoders]
     for index, (decoder, own) in enumerate(zip(decoders, decoded, strict=True)):
         peers = (i for i in exact if spaces[i] == spaces[index])
         judge = next((i for i in peers if _can_judge(decoders[i], decoder)), None)
@@ -103,7 +103,7 @@ def _objective(decoder: decoding.Decoder) -> str:
     objective = decoder.objective
     if objective.alpha == 0:
         objective = dataclasses.replace(objective, length_penalty="power")
-    return fingerprint(objective)
+    return digest(objective)
 
 
 def _scores(exact: decoding.Decoder, decoded: Decoded) -> Float[np.ndarray, " lines"]:

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -17,7 +17,7 @@ from jaxgen.console import log, progress_bar
 from jaxgen.generation.generator import WINDOW, Generator, Ids
 from jaxgen.generation.outputs import Output, as_outputs
 from jaxgen.reports.table import printable
-from jaxgen.runs.fingerprint import fingerprint
+from jaxgen.runs.digest import digest
 
 Wrapper = TypeVar("Wrapper", decoding.BeamAlphas, decoding.BeamTrace)
 
@@ -34,12 +34,12 @@ class Corpus(NamedTuple):
             yield {"sources": self.ids[part], "texts": self.texts[part], "first_line": start + 1}
 
 
-class Request(NamedTuple):
+class SearchRequest(NamedTuple):
     label: str
     decoder: decoding.Decoder
     seed: int
-    is_plain: bool
-    """Whether the label says all: the decoder holds no file's contents and no caller's object."""
+    inputs: Any
+    """The files and code that its settings name."""
 
     @property
     def name(self) -> str:
@@ -64,18 +64,15 @@ class Decoded:
 
 
 def run_searches(
-    generator: Generator,
-    corpus: Corpus,
-    requests: dict[str, Request],
-    keep: Callable[[dict[str, Decoded]], None],
-) -> None:
-    """Calls `keep` after each search, with the outputs of the requests that it served."""
+    generator: Generator, corpus: Corpus, requests: dict[str, SearchRequest]
+) -> Iterator[dict[str, Decoded]]:
+    """After each search, the outputs of the requests that it served."""
     searches = list(_searches(requests))
     _compile(generator, corpus, [request.decoder for request, _ in searches])
     with progress_bar(f"Decoding {corpus.name}", len(searches)) as advance:
         for request, served in searches:
-            decoded = search(generator, corpus, request)
-            keep(dict(zip(served, decoded, strict=True)))
+            decoded = _search(generator, corpus, request)
+            yield dict(zip(served, decoded, strict=True))
             others = f", one search for {len(served)} alphas" if len(served) > 1 else ""
             log.info("%s%s: %.1f s", request.name, others, decoded[0].seconds)
             advance(1)
@@ -87,12 +84,12 @@ def around(wrapper: type[Wrapper], beam: decoding.Beam, **fields: Any) -> Wrappe
     return wrapper(beam=bare, processors=beam.processors, **fields)
 
 
-def _searches(requests: dict[str, Request]) -> Iterator[tuple[Request, list[str]]]:
+def _searches(requests: dict[str, SearchRequest]) -> Iterator[tuple[SearchRequest, list[str]]]:
     """Each search with the keys that it serves. Beams that differ only in alpha share one."""
     groups = defaultdict(list)
     for key, (_, decoder, *_) in requests.items():
         is_beam = type(decoder) is decoding.Beam
-        groups[fingerprint(dataclasses.replace(decoder, alpha=0)) if is_beam else key].append(key)  # type: ignore[call-arg]
+        groups[digest(dataclasses.replace(decoder, alpha=0)) if is_beam else key].append(key)  # type: ignore[call-arg]
     for keys in groups.values():
         first = requests[keys[0]]
         if len(keys) > 1 and isinstance(first.decoder, decoding.Beam):
@@ -123,7 +120,7 @@ def _compile(generator: Generator, corpus: Corpus, decoders: Sequence[decoding.D
             advance(1)
 
 
-def search(generator: Generator, corpus: Corpus, request: Request) -> list[Decoded]:
+def _search(generator: Generator, corpus: Corpus, request: SearchRequest) -> list[Decoded]:
     """The outputs for each setting that this one search serves."""
     decoder, seed = request.decoder, request.seed
     is_shared = isinstance(decoder, decoding.BeamAlphas)

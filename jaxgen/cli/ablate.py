@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -32,12 +32,8 @@ def ablate(
     valid_ref: Annotated[
         list[str] | None, Option(metavar="FILE", help="Their references. Repeatable.")
     ] = None,
-    test: Annotated[
-        Literal["bootstrap", "randomization"], Option(help="Paired test against the baseline.")
-    ] = "bootstrap",
-    resamples: Annotated[
-        int | None, Option(help="[default: 1000, or 40 for each setting if that is more]")
-    ] = None,
+    test: metric_options.PairedTest = "randomization",
+    resamples: metric_options.Resamples = None,
     seed: Annotated[int, Option(help="For decoders that sample, and for the resamples.")] = 0,
     checkpoint: options.Checkpoint = "best",
     precision: options.Precision = "float32",
@@ -70,7 +66,7 @@ def ablate(
         valid_ref=valid_ref or None,
         test=test,
         resamples=resamples,
-        title=" + ".join(runs),
+        title=runs[0] if len(runs) == 1 else f"Ensemble of {', '.join(runs)}",
         seed=seed,
         source_column=source_column,
         **scoring,

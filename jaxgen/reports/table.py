@@ -15,6 +15,8 @@ from jaxgen.data.output import open_output
 Row = dict[str, Any]
 
 _TITLES = {"chrf": "chrF", "bertscore": "BERTScore", "classroom-bleu": "classroom BLEU"}
+_TITLES |= {name: name.upper() for name in ("bleu", "ter", "wer", "ser")}
+_TITLES |= {f"rouge{kind}": f"ROUGE-{kind}" for kind in ("1", "2", "L", "Lsum")}
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -152,7 +154,7 @@ class ResultTable:
 
 
 def metric_title(name: str) -> str:
-    return _TITLES.get(name) or (f"ROUGE-{name[5:]}" if name.startswith("rouge") else name.upper())
+    return _TITLES.get(name, name)
 
 
 def show(text: Callable[[float], str]) -> None:

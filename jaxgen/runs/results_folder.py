@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from jaxgen.data.output import open_output
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 from jaxgen.runs.interruptions import advice_on_stops
 from jaxgen.runs.locks import sole_writer
 
@@ -27,13 +27,13 @@ class ResultsFolder(ABC):
     def check(self) -> None:
         """Refuses a folder that this version must not write in."""
         if self.path.is_file():
-            raise InputError(f"{self.path} is a file. Give --out a folder.")
+            raise InputError(f"{self.path} is a file. Give {argument('out')} a folder.")
         if not self._state.is_dir():
             self._refuse_foreign_files()
         elif (stored := self._stored_version()) > self.format_version:
             raise InputError(
                 f"{self.path} has format version {stored}, and this jaxgen reads up to version "
-                f"{self.format_version}. Upgrade jaxgen, or choose another --out."
+                f"{self.format_version}. Upgrade jaxgen, or choose another {argument('out')}."
             )
 
     @contextmanager
@@ -51,7 +51,7 @@ class ResultsFolder(ABC):
 
     @abstractmethod
     def _upgrade(self) -> None:
-        """From format 1, or from nothing. It may be killed, and run again."""
+        """From an earlier format, or from nothing. It may be killed, and run again."""
 
     def _stored_version(self) -> int:
         try:

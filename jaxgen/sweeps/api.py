@@ -1,21 +1,21 @@
 """`jaxgen sweep`: train, decode and score every trial that is not finished, and report."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import chdir, closing
 from pathlib import Path
 from typing import Any, Literal
 
 from jaxgen.console import log, progress_bar
 from jaxgen.errors import unknown_name
 from jaxgen.reports.table import printable
-from jaxgen.runs.digest import checksum, digest, named_files
+from jaxgen.runs.digest import digest, named_files
 from jaxgen.sweeps import scoring
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.local import Local
 from jaxgen.sweeps.plan import Plan
 from jaxgen.sweeps.results import Sweep, collect
 from jaxgen.sweeps.slurm import Slurm, slurm_parameters
-from jaxgen.sweeps.trials import Trial, expand, file_checksum, packs
+from jaxgen.sweeps.trials import Trial, existing, expand, packs
 from jaxgen.sweeps.worker import Work
 from jaxgen.training.tensorboard import writer_class
 
@@ -66,8 +66,9 @@ def sweep(
 
 def _scoring_digest(plan: Plan) -> str:
     names = [metric.name for metric in plan.metrics()]
-    files = list(map(file_checksum, plan.test_files()))
-    files += map(checksum, filter(Path.exists, map(plan.path, named_files(plan.decoding))))
+    files = list(map(existing, plan.test_files()))
+    with chdir(plan.home):
+        files += map(Path.absolute, named_files(plan.decoding))
     own = plan.own.scoring
     # Left out where they are not set, as in format 1.
     lengths = [own.max_tokens, own.truncate] if own.max_tokens or own.truncate else []

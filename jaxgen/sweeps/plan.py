@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -11,12 +12,13 @@ import pydantic
 from pydantic import Field
 
 from jaxgen import metrics
+from jaxgen.ablation.flags import read_lists
 from jaxgen.errors import InputError
-from jaxgen.metrics.evaluation import DEFAULT_METRICS
 from jaxgen.metrics.registry import get_all
 from jaxgen.settings import Settings, flatten, parse_overrides, read_yaml
 
 MAX_TRIALS = 10_000
+_TAKES_A_LIST = re.compile(r"grid\.|random\.(?!trials|seed)|seeds|scoring\.(metrics|test_ref)")
 
 
 def listed(values: Any) -> list[Any]:
@@ -33,7 +35,7 @@ _OneOrMore = pydantic.BeforeValidator(listed), Field(min_length=1)
 class Scoring(Settings):
     """Every trial is scored on its validation data, which decides the best, and on any test set."""
 
-    metrics: Annotated[tuple[str, ...], *_OneOrMore] = DEFAULT_METRICS
+    metrics: Annotated[tuple[str, ...], *_OneOrMore] = ("bleu", "chrf")
     test: bool = False  # Whether to score on the data set's own test split.
     test_source: Path | None = None
     test_ref: Annotated[tuple[Path, ...], _OneOrMore[0]] = ()
@@ -110,13 +112,11 @@ class Plan:
         return (self.home / os.path.expanduser(name)).resolve()  # noqa: PTH111
 
 
-def read_flags(flags: Iterable[str]) -> dict[str, Any]:
+def read_flags(flags: Sequence[str]) -> dict[str, Any]:
     """Flags such as `seeds=1,2` and `slurm.partition=a,b`. Only keys that take lists are split."""
-    lists = ("grid.", "random.", "seeds", "scoring.metrics", "scoring.test_ref")
-    return {
-        key: value.split(",") if value and "," in value and key.startswith(lists) else value
-        for key, value in parse_overrides(flags).items()
-    }
+    listing = [flag for flag in flags if _TAKES_A_LIST.match(flag)]
+    lists = {key: None if each == [None] else each for key, each in read_lists(listing).items()}
+    return parse_overrides(flag for flag in flags if flag not in listing) | lists
 
 
 def _metric_options(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class Slurm:
         if "%" in str(folder.path):
             raise InputError(f"Slurm reads the % in {folder.path} as a pattern. Rename the folder.")
         self._folder = folder
-        self._name = f"jaxgen-{digest(folder.path.resolve())}"
+        self._name = f"jaxgen-{digest(str(folder.path.resolve()))}"
         self._parameters = slurm_parameters(plan.slurm)
 
     def wait_for_earlier(self, trials: Sequence[Trial]) -> None:

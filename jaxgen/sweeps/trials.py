@@ -1,6 +1,5 @@
 """A sweep's trials, what tells them apart, and which of them can train as one."""
 
-import functools
 import math
 import re
 from collections import defaultdict
@@ -13,7 +12,7 @@ from jaxgen import metrics
 from jaxgen.console import log
 from jaxgen.errors import InputError
 from jaxgen.runs.config import RunConfig
-from jaxgen.runs.digest import checksum, digest
+from jaxgen.runs.digest import digest
 from jaxgen.runs.folder import RunFolder
 from jaxgen.sweeps.plan import Plan
 from jaxgen.sweeps.space import Point, points
@@ -50,7 +49,7 @@ def expand(plan: Plan, presets: Presets) -> list[Trial]:
     """The distinct trials, each checked as far as it can be without reading its corpus."""
     common = _located(_base(plan, presets), Path.cwd().joinpath)
     common |= _located(plan.settings, plan.path)
-    contents = functools.cache(file_checksum)
+    contents = existing
     trials: dict[str, Trial] = {}
     for point in points(plan):
         config = RunConfig.parse(common | _located(point, plan.path))
@@ -83,13 +82,13 @@ def packs(trials: Sequence[Trial], most: int, workers: int = 1) -> list[list[Tri
     return found
 
 
-def file_checksum(path: str | Path, is_run: bool = False) -> str:
+def existing(path: str | Path, is_run: bool = False) -> Path:
     if not (RunFolder(path).exists() if is_run else Path(path).is_file()):
         raise InputError(
             f"{path} is not a {'run' if is_run else 'file'}. If it was moved, give its new place. "
             "Paths in a sweep start from its own folder."
         )
-    return checksum(Path(path))
+    return Path(path)
 
 
 def _base(plan: Plan, presets: Presets) -> dict[str, Any]:
