@@ -21,6 +21,7 @@ class _Adapter(Part):
     params: PyTree
     bos_id: int = integer(low=0)
     eos_id: int = integer(low=0)
+    eos_ids: tuple[int, ...] = static(default=())
     max_length: int = integer(default=1)
     """Decoders set this."""
 
@@ -64,20 +65,29 @@ class LanguageModel(_Adapter):
 
     The model sees `bos_id` at position 0, then the prompt without its padding, then the output.
     With `add_bos=False` the prompt comes first, and only an empty one is replaced by `bos_id`.
+
+    With `prefill(params, tokens, length)`, a prompt is read in one pass, into a memory that its
+    hypotheses share. It gets tokens of which the first `length` count: all but the prompt's last,
+    which the first step reads. Then `start` makes room for the output alone, and `advance` is
+    called as `advance(params, memory, state, token, position)`.
     """
 
     start: Callable = static()
     advance: Callable = static()
+    prefill: Callable | None = static(default=None)
     pad_id: int = integer(low=-(2**31))
     add_bos: bool = static(default=True)
 
-    def init(self, source: Int[Array, " prompt"]) -> tuple[tuple[Scalar, Scalar], Any]:
+    def init(self, source: Int[Array, " prompt"]) -> tuple[tuple, Any]:
         """Reads all of the prompt but its last token, which is the first step's."""
         is_real = source != self.pad_id
         wants_bos = self.add_bos | ~is_real.any()
         is_real, tokens = jnp.append(wants_bos, is_real), jnp.append(self.bos_id, source)
         tokens = tokens[jnp.argsort(~is_real, stable=True)].astype(jnp.int32)
         last = is_real.sum(dtype=jnp.int32) - 1
+        if self.prefill is not None:
+            memory = self.prefill(self.params, tokens, last)
+            return (tokens[last], last, memory), self.start(self.params, self.max_length)
 
         def read(position: Scalar, state: Any) -> Any:
             _, after = self.advance(self.params, state, tokens[position], position)
@@ -87,11 +97,14 @@ class LanguageModel(_Adapter):
         return (tokens[last], last), jax.lax.fori_loop(0, source.size, read, state)
 
     def step(
-        self, memory: tuple[Scalar, Scalar], state: Any, token: Scalar, position: Scalar
+        self, memory: tuple, state: Any, token: Scalar, position: Scalar
     ) -> tuple[Logits, Any]:
-        last_token, offset = memory
+        last_token, offset, *prompt = memory
         token = jnp.where(position == 0, last_token, token)
-        return self.advance(self.params, state, token, offset + position)
+        return self.advance(self.params, *prompt, state, token, offset + position)
+
+    def prompt_tokens(self, source: Int[Array, " prompt"]) -> Int[Array, " prompt"]:
+        return jnp.where(source == self.pad_id, -1, source)
 
 
 class BatchedModel(_Adapter):

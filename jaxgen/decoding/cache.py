@@ -69,7 +69,7 @@ class Cache(Part):
 
     def _for_blocks(self, length: Int[Array, ""], visit: Callable, start: Carry) -> Carry:
         size = _block_size()
-        blocks = (_batch_maximum(length) + size - 1) // size
+        blocks = (batch_maximum(length) + size - 1) // size
         return jax.lax.fori_loop(0, blocks, lambda n, carry: visit(n * size, size, carry), start)
 
 
@@ -79,7 +79,7 @@ def _block_size() -> int:
 
 
 @jax.custom_batching.custom_vmap
-def _batch_maximum(value: Int[Array, ""]) -> Int[Array, ""]:
+def batch_maximum(value: Int[Array, ""]) -> Int[Array, ""]:
     """The largest over every enclosing `vmap`.
 
     A loop whose end differed within a batch would copy all that it carries at each turn.
@@ -87,6 +87,6 @@ def _batch_maximum(value: Int[Array, ""]) -> Int[Array, ""]:
     return value
 
 
-@_batch_maximum.def_vmap
+@batch_maximum.def_vmap
 def _over_one_axis(size: int, is_batched: list[bool], values: Array) -> tuple[Array, bool]:
-    return _batch_maximum(values.max()), False
+    return batch_maximum(values.max()), False

@@ -32,6 +32,7 @@ class Batch(Part):
     limits: Int[Array, " batch"]
     key: PRNGKeyArray | None = None
     slots: int | None = integer(default=None)
+    memories: Any = None
 
 
 class _Slots(NamedTuple):
@@ -56,21 +57,22 @@ class _Driver:
     def __init__(self, decoder: "Decoder", batch: Batch, given: Any) -> None:
         if decoder.max_length is None:
             raise DecodingError(f"{type(decoder).__name__} needs max_length to size its buffers.")
-        self.decoder, self.batch, self.given = decoder, batch, given
+        self.decoder, self.batch = decoder, batch
         self.max_length = decoder.max_length
         self.model = sized(batch.model, self.max_length)
         self.size = batch.limits.size
         # Each of these is first called for its shapes alone; jit saves tracing it again.
         self.encode = jax.jit(jax.vmap(self._encode))
+        self.inputs = batch.sources, batch.memories, batch.ids, batch.limits, given
         self.start = jax.jit(self._on_task(decoder.start))
         self.finish = jax.jit(self._on_task(decoder.finish))
 
     def all_at_once(self) -> Any:
         rows = jnp.arange(self.size, dtype=jnp.int32)
-        encoded = self.encode(rows)
+        encoded = self.encode(rows, self.inputs)
         slots = _Slots(self.batch.limits > 0, rows, encoded, jax.vmap(self.start)(encoded))
         carry = slots, self._no_results(slots)
-        # On an accelerator each turn of a loop waits for the host, so a turn a line is too dear.
+        # One loop iteration per example is too slow on an accelerator.
         step = functools.partial(self._step, write_together=jax.default_backend() != "cpu")
         return jax.lax.while_loop(lambda carry: carry[0].busy.any(), step, carry)[1]
 
@@ -84,7 +86,7 @@ class _Driver:
             first = carry[0]
             last = jnp.minimum(first + width, count)
             rows = queue[jnp.minimum(first + jnp.arange(width), last - 1)].astype(jnp.int32)
-            waiting = self.encode(rows)
+            waiting = self.encode(rows, take(self.inputs, rows))
 
             def can_admit(carry: tuple) -> Array:
                 admitted, slots = carry
@@ -107,7 +109,7 @@ class _Driver:
             return jax.lax.while_loop(has_work, work, carry)
 
         rows = jnp.zeros(width, jnp.int32)
-        encoded = _zeros(self.encode.eval_shape(rows))
+        encoded = _zeros(self.encode.eval_shape(rows, take(self.inputs, rows)))
         search = _zeros(self.start.eval_shape(take(encoded, 0)), width)
         slots = _Slots(jnp.zeros(width, bool), rows, encoded, search)
         carry = jnp.int32(0), slots, self._no_results(slots)
@@ -131,11 +133,12 @@ class _Driver:
             _, results = jax.lax.while_loop(lambda c: c[0].any(), write_one, (done, results))
         return slots._replace(busy=slots.busy & ~done, search=search), results
 
-    def _encode(self, row: Int[Array, ""]) -> Encoded:
-        batch = self.batch
-        source, id_, limit, given = take((batch.sources, batch.ids, batch.limits, self.given), row)
+    def _encode(self, row: Int[Array, ""], inputs: tuple) -> Encoded:
+        source, memory, id_, limit, given = inputs
         example = Example(source, row, id_, limit, self.max_length, self.size)
-        return Encoded.of(self.model, self.decoder.processors, example, given)
+        encoded = Encoded.of(self.model, self.decoder.processors, example, given)
+        # The compiler drops the work that a given memory replaces.
+        return encoded if memory is None else encoded._replace(memory=memory)
 
     def _on_task(self, method: Callable) -> Callable:
         """A decoder's method, taking only what differs between examples in place of the task."""

@@ -1,8 +1,10 @@
 """What a decoder needs of a model: a step function for one example and one hypothesis."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import jax
 from jaxtyping import Array, Float, Int, PyTree
 
 from jaxgen.decoding.part import DecodingError, Part, integer, static
@@ -12,11 +14,16 @@ class StepModel(Protocol):
     """A pytree with static `bos_id` and `eos_id`, written with no batch or beam axis.
 
     Memory is constant for a source, and is never copied per hypothesis. State belongs to one
-    hypothesis, and keeps its shapes and dtypes from step to step. Two hooks are optional:
+    hypothesis, and keeps its shapes and dtypes from step to step. These members are optional:
 
     - `attention(memory, state)` gives the weights over the source of the step that made `state`.
     - `with_max_length(max_length)` gives a model that is ready for so many steps, for instance
       with a key-value cache of that size.
+    - `eos_ids` lists every token that ends an output.
+    - `prompt_tokens(source)` gives the tokens that stand before the output, negative for padding.
+    - `init_beam(memory, rows)` and `step_beam(memory, shared, states, tokens, position)` advance
+      all of a beam's hypotheses at once, around a state that they share and that is never
+      reordered. They give `(shared, states)`, or None to decline, and `(logits, shared, states)`.
     """
 
     @property
@@ -48,6 +55,7 @@ class FunctionModel(Part):
     attention_function: Callable | None = static()
     bos_id: int = integer(low=0)
     eos_id: int = integer(low=0)
+    eos_ids: tuple[int, ...] = static()
 
     def __init__(
         self,
@@ -57,9 +65,10 @@ class FunctionModel(Part):
         step: Callable,
         bos_id: int,
         eos_id: int,
+        eos_ids: Sequence[int] = (),
         attention: Callable | None = None,
     ) -> None:
-        self.__dict__.update(params=params, bos_id=bos_id, eos_id=eos_id)
+        self.__dict__.update(params=params, bos_id=bos_id, eos_id=eos_id, eos_ids=tuple(eos_ids))
         self.__dict__.update(init_function=init, step_function=step, attention_function=attention)
         self.__post_init__()
 
@@ -80,6 +89,26 @@ class FunctionModel(Part):
 def sized(model: StepModel, max_length: int) -> StepModel:
     """The model, ready for `max_length` steps."""
     return model.with_max_length(max_length) if hasattr(model, "with_max_length") else model
+
+
+def init_beam(model: StepModel, memory: Any, rows: int) -> tuple[Any, Any] | None:
+    """The state that `rows` hypotheses share, and their own states, if the model has such."""
+    return model.init_beam(memory, rows) if hasattr(model, "init_beam") else None
+
+
+def step_rows(
+    model: Any,
+    memory: Any,
+    shared: Any,
+    states: Any,
+    tokens: Int[Array, " rows"],
+    positions: Int[Array, " rows"],
+) -> tuple[Float[Array, "rows vocab"], Any, Any]:
+    """One step of each hypothesis: the logits, the shared state, and their own states."""
+    if shared is not None:  # Only those that have ended lag behind.
+        return model.step_beam(memory, shared, states, tokens, positions.max())
+    logits, states = jax.vmap(functools.partial(model.step, memory))(states, tokens, positions)
+    return logits, None, states
 
 
 def attention_of(model: StepModel, memory: Any, state: Any) -> Float[Array, " source"]:

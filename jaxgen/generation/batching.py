@@ -54,10 +54,8 @@ def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) 
         return dict(zip(chunk.places, lines, strict=False))
 
     with ThreadPoolExecutor(_workers()) as pool:
-        own = list(pool.map(run, spread(lengths, rows)))
-    results = {
-        place: row for host in hosts.gather(own) for part in host for place, row in part.items()
-    }
+        parts = pool.map(run, spread(lengths, rows))
+        results = hosts.merge({place: row for part in parts for place, row in part.items()})
     return [results[place] for place in range(len(lengths))]
 
 

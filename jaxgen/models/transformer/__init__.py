@@ -1,0 +1,1 @@
+"""One Transformer, with and without an encoder, built from a config."""

@@ -1,0 +1,94 @@
+"""The Transformer's three ways to the same figures: whole sequences, steps, and a shared cache."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxgen.models.transformer import attention, packing
+from jaxgen.testing import check_model
+from tests.models.tiny_transformers import FORMS, transformer
+
+QUICK = ("relative", "rotary")
+EVERY_FORM = [pytest.param(f, marks=[pytest.mark.contract] * (f not in QUICK)) for f in FORMS]
+SOURCE = np.int32([5, 0, 7, 9, -1, -1])
+
+
+@jax.jit
+def forced_logits(model, source, previous):
+    return model.output_layer().logits(model.features(source, previous))
+
+
+@pytest.mark.parametrize("form", EVERY_FORM)
+def test_a_beam_that_shares_its_cache_gives_what_whole_sequences_do(form):
+    rows, length, random = 4, 19, np.random.default_rng(0)
+    model = transformer(form).for_decoding().with_max_length(length)
+    memory, _ = jax.jit(type(model).init)(model, SOURCE)
+    caches, states = model.init_beam(memory, rows)
+    step, prefixes = jax.jit(type(model).step_beam), np.ones((rows, 1), np.int32)
+    for position in range(length):
+        logits, caches, states = step(model, memory, caches, states, prefixes[:, -1], position)
+        for row, prefix in enumerate(np.pad(prefixes, ((0, 0), (0, length - 1 - position)))):
+            expected = forced_logits(transformer(form), SOURCE[:4], prefix)[position]
+            np.testing.assert_allclose(logits[row], expected, atol=1e-4)
+        parents = random.integers(rows, size=rows)
+        states = type(states)(*(np.asarray(part)[parents] for part in states[:2]))
+        prefixes = np.c_[prefixes[parents], random.integers(20, size=rows, dtype=np.int32)]
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("form", FORMS)
+def test_the_model_keeps_the_contract(form):
+    check_model(transformer(form), np.stack([SOURCE, np.full(6, 3)]), max_length=40)
+
+
+@pytest.mark.contract
+def test_a_prompt_is_read_as_the_start_of_the_output_would_be():
+    model, text = transformer("rotary"), np.int32([5, 0, 7, 9, 4, 11, 6])
+    from_one = forced_logits(model, text[:1], text)
+    np.testing.assert_allclose(forced_logits(model, text[:4], text[3:]), from_one[3:], atol=1e-4)
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("form", FORMS)
+def test_steps_have_the_gradient_of_whole_sequences(form):
+    previous = jnp.arange(1, 41) % 20
+
+    def stepped(model):
+        memory, state = (model := model.with_max_length(40)).init(SOURCE)
+
+        def step(state, inputs):
+            return model.step(memory, state, *inputs)[::-1]
+
+        return jax.lax.scan(step, state, (previous, jnp.arange(40)))[1]
+
+    found, expected = (
+        jax.jit(jax.grad(lambda model, f=f: jax.nn.log_softmax(f(model))[:, 3].mean()))(
+            transformer(form)
+        )
+        for f in (stepped, lambda model: forced_logits(model, SOURCE, previous))
+    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), found, expected)
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("form", FORMS)
+def test_texts_packed_end_to_end_are_read_as_each_is_alone(form):
+    model, texts = transformer(form), [[3, 4, 5], [5, 0, 7, 9], [6], [8] * 11]
+    (index, layers), *_ = (each for each in packing.remember(model, texts) if each[0] == 1)
+    memory, _ = jax.jit(type(model).init)(model, SOURCE)
+    for (keys, values), alone in zip(layers, memory.layers, strict=True):
+        np.testing.assert_allclose(keys, alone.keys[..., : len(texts[index])], atol=1e-5)
+        np.testing.assert_allclose(values, alone.values[:, : len(texts[index])], atol=1e-5)
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("form", QUICK)
+def test_a_long_text_is_read_in_parts_with_the_same_result(form, monkeypatch):
+    text = np.random.default_rng(0).integers(20, size=1100).tolist()
+    (in_parts,) = packing.encode_texts(transformer(form), [text])
+    monkeypatch.setattr(attention, "_LONGEST_AT_ONCE", 2000)
+    jax.clear_caches()
+    np.testing.assert_allclose(
+        in_parts, *packing.encode_texts(transformer(form), [text]), atol=1e-4
+    )
