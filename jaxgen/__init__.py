@@ -12,13 +12,24 @@ if TYPE_CHECKING:
     from jaxgen.ablation.inspection import inspect
     from jaxgen.errors import InputError
     from jaxgen.generation.loading import load
+    from jaxgen.generation.wrapping import make_generator
     from jaxgen.metrics.evaluation import evaluate
     from jaxgen.runs.averaging import average
     from jaxgen.sweeps.api import sweep
     from jaxgen.training.api import train
 
 __version__ = "0.3.0"
-__all__ = ["InputError", "ablate", "average", "evaluate", "inspect", "load", "sweep", "train"]
+__all__ = [
+    "InputError",
+    "ablate",
+    "average",
+    "evaluate",
+    "inspect",
+    "load",
+    "make_generator",
+    "sweep",
+    "train",
+]
 
 _HOMES = {
     "InputError": "jaxgen.errors",
@@ -27,6 +38,7 @@ _HOMES = {
     "evaluate": "jaxgen.metrics.evaluation",
     "inspect": "jaxgen.ablation.inspection",
     "load": "jaxgen.generation.loading",
+    "make_generator": "jaxgen.generation.wrapping",
     "sweep": "jaxgen.sweeps.api",
     "train": "jaxgen.training.api",
 }

@@ -1,19 +1,23 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from jaxgen.cli import options
+from jaxgen.cli import model_options, options
 
 
+@model_options.added
 def generate(
-    runs: options.Runs,
+    runs: model_options.Runs,
     input: Annotated[
         Path, Option("--input", "-i", help="Sources, one a line.", show_default="stdin")
     ] = Path("-"),
     output: options.Output = None,
     source_column: options.SourceColumn = None,
-    decoder: Annotated[str, Option(help="The search. Change its settings with -s.")] = "beam",
+    decoder: Annotated[
+        str | None,
+        Option(help="The search. Change its settings with -s.  [default: the model's, or beam]"),
+    ] = None,
     overrides: options.Overrides = None,
     format: Annotated[Literal["text", "jsonl"], Option(help="jsonl adds the scores.")] = "text",
     token_log_probs: Annotated[
@@ -25,11 +29,9 @@ def generate(
         int | None,
         Option(min=1, help="Lines decoded together.  [default: 4096, or 1 at a terminal]"),
     ] = None,
-    checkpoint: options.Checkpoint = "best",
-    precision: options.Precision = "float32",
-    max_tokens: options.MaxTokens = None,
-    truncate: options.Truncate = False,
     encoding: options.Encoding = "utf-8-sig",
+    *,
+    loading: dict[str, Any],
 ) -> None:
     """Decode each line of the input."""
     from jaxgen.generation.decoders import make_decoder
@@ -38,14 +40,12 @@ def generate(
     from jaxgen.settings import parse_overrides
 
     settings = parse_overrides(overrides or [])
-    generator = load(
-        *runs, checkpoint=checkpoint, precision=precision, max_tokens=max_tokens, truncate=truncate
-    )
+    generator = load(*runs, **loading)
     generate_file(
         generator,
         input,
         output,
-        make_decoder(decoder, settings, generator),
+        make_decoder(decoder or "beam", settings, generator),
         format=format,
         seed=seed,
         window=window,

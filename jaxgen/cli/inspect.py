@@ -1,13 +1,14 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from jaxgen.cli import options
+from jaxgen.cli import model_options, options
 
 
+@model_options.added
 def inspect(
-    runs: options.Runs,
+    runs: model_options.Runs,
     text: Annotated[str, Argument(metavar="TEXT", help="The source to decode.")],
     output: Annotated[Path, Option("--output", "-o", metavar="PAGE.html", help="Where to write.")],
     ref: Annotated[
@@ -17,8 +18,8 @@ def inspect(
         Literal["beam", "greedy"], Option(help="The search. Change its settings with -s.")
     ] = "beam",
     overrides: options.Overrides = None,
-    checkpoint: options.Checkpoint = "best",
-    precision: options.Precision = "float32",
+    *,
+    loading: dict[str, Any],
 ) -> None:
     """Write a page that steps through one sentence's search tree."""
     from jaxgen.ablation import inspection
@@ -27,6 +28,6 @@ def inspect(
     from jaxgen.settings import parse_overrides
 
     settings = parse_overrides(overrides or [])
-    generator = load(*runs, checkpoint=checkpoint, precision=precision)
+    generator = load(*runs, **loading)
     search = make_decoder(decoder, settings, generator)
     inspection.inspect(generator, text, search, out=output, ref=ref)

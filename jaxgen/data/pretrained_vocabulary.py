@@ -1,41 +1,121 @@
-"""Text to ids and back, through a pretrained model's own tokenizer."""
+"""Text to ids and back, through a tokenizer made elsewhere. The text reaches it untouched."""
 
 import functools
+import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-from jaxgen.data.vocabulary import tidy
+from jaxgen.data.pretrained_tokenizers import Ids, Tokenizer, byte_of
+from jaxgen.errors import InputError
 
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
+# Byte-level pieces write a visible byte as its Latin-1 character, and the others from U+0100 on.
+_VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_BYTES = {chr(byte): byte for byte in _VISIBLE} | {
+    chr(0x100 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_VISIBLE)))
+}
+_UNSEEN = re.compile(r"[\s\x00-\x1f\x7f-\x9f\udc80-\udcff]")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class PretrainedVocabulary:
-    """A SentencePiece-style tokenizer of the `tokenizers` library, as a `Vocabulary`.
+    """One side of a model, as a `Vocabulary`.
 
-    `size` is the number of the model's logits, which may exceed the number of pieces. T5's
-    sentinels, such as `<extra_id_0>`, count as text: they mark the gaps that an output fills.
+    Attributes:
+        size: The number of the model's ids, which may differ from the number of pieces.
+        opening, closing: The ids that `encode` puts around a text.
+        forced: The ids that a search must start with.
+        banned: Ids that the model's own settings keep out of outputs.
     """
 
-    def __init__(
-        self, tokenizer: "Tokenizer", size: int, pad_id: int, eos_id: int, unknown_id: int
-    ) -> None:
-        self._tokenizer, self._size = tokenizer, size
-        self.pad_id, self.eos_id, self.unknown_id = pad_id, eos_id, unknown_id
-        self.special_ids = (pad_id, unknown_id, *range(tokenizer.get_vocab_size(), size))
+    tokenizer: Tokenizer
+    size: int
+    eos_ids: Ids
+    pad_id: int = -1
+    opening: Ids = ()
+    closing: Ids = ()
+    forced: Ids = ()
+    banned: Ids = ()
 
     def __len__(self) -> int:
-        return self._size
+        return self.size
+
+    @property
+    def eos_id(self) -> int:
+        return self.eos_ids[0]
+
+    @property
+    def unknown_id(self) -> int:
+        return self.tokenizer.unknown_id
+
+    @functools.cached_property
+    def special_ids(self) -> Ids:
+        spare = range(self.tokenizer.size or self.size, self.size)
+        return tuple(sorted({*self.banned, *spare} - {*self.eos_ids, *self.forced}))
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        encoded = [[*self.opening, *self.tokenizer.encode(text), *self.closing] for text in texts]
+        if (highest := max((max(ids) for ids in encoded if ids), default=0)) >= self.size:
+            raise InputError(
+                f"The model has no embedding for '{self.tokenizer.piece(highest) or highest}', "
+                "though its tokenizer has that piece. Remove it from the text."
+            )
+        return encoded
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        rows = ([int(token) for token in row if token not in self._textless] for row in ids)
+        return list(map(self.tokenizer.decode, rows))
 
     @functools.cached_property
     def pieces(self) -> Sequence[str]:
-        return [self._tokenizer.id_to_token(n) or f"<{n}>" for n in range(self._size)]
+        return [
+            _printable(spelt) or self.tokenizer.piece(token) or f"<{token}>"
+            for token, spelt in enumerate(self.piece_bytes)
+        ]
 
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        encoded = self._tokenizer.encode_batch(list(map(tidy, texts)), add_special_tokens=False)
-        return [[*one.ids, self.eos_id] for one in encoded]
+    @functools.cached_property
+    def piece_bytes(self) -> Sequence[bytes]:
+        """Each id is decoded between two words, which works whatever the kind of tokenizer."""
+        decode = self.tokenizer.decode
+        word = next(n for n in self._printing() if decode([n]).strip(" \ufffd"))
+        head = len(decode([word]))
+        tail = len(decode([word, word])) - head
+        spelt = [b""] * self.size
+        for token in self._printing():
+            text = decode([word, token, word])[head:-tail]
+            is_whole = "\ufffd" not in text
+            spelt[token] = text.encode() if is_whole else _bytes(self.tokenizer.piece(token) or "")
+        return spelt
 
-    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        textless = {self.eos_id, *self.special_ids}
-        rows = ([token for token in row if token not in textless] for row in ids)
-        return [self._tokenizer.decode(row, skip_special_tokens=False) for row in rows]
+    @functools.cached_property
+    def drops_opening_space(self) -> bool:
+        spaced = (n for n, spelt in enumerate(self.piece_bytes) if spelt.startswith(b" "))
+        first = next(spaced, None)
+        return (
+            first is not None and self.decode([[first]])[0].encode() == self.piece_bytes[first][1:]
+        )
+
+    @functools.cached_property
+    def _textless(self) -> frozenset[int]:
+        spare = range(self.tokenizer.size or self.size, self.size)
+        return frozenset({*self.tokenizer.textless, *self.eos_ids, *spare, self.pad_id})
+
+    def _printing(self) -> list[int]:
+        return [token for token in range(self.size) if token not in self._textless]
+
+
+def _bytes(piece: str) -> bytes:
+    """Of a piece that holds part of a character."""
+    is_byte_level = _BYTES.keys() >= set(piece)
+    return byte_of(piece) or (bytes(map(_BYTES.__getitem__, piece)) if is_byte_level else b"")
+
+
+def _printable(spelt: bytes) -> str:
+    """
+    >>> _printable(" für\\n".encode() + "中".encode()[:2])
+    '▁für<0x0A><0xE4><0xB8>'
+    """
+
+    def escaped(match: re.Match[str]) -> str:
+        return "".join(f"<0x{byte:02X}>" for byte in match[0].encode(errors="surrogateescape"))
+
+    return _UNSEEN.sub(escaped, spelt.decode(errors="surrogateescape").replace(" ", "▁"))

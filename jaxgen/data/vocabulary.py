@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -57,12 +58,21 @@ def tidy(text: str) -> str:
 def encode_within(
     vocabulary: Vocabulary, texts: Sequence[str], most: int
 ) -> list[tuple[list[int], bool]]:
-    """For each text, at most `most` ids, closed by the end token, and whether it had to be cut."""
+    """For each text, at most `most` ids, and whether it had to be cut.
+
+    A cut text keeps what closes every text: the end token, or the rest of a template.
+    """
     room = most * _LONGEST_PIECE
     texts = [text if len(text) < room else tidy(text) for text in texts]
-    encoded = vocabulary.encode([text[:room] for text in texts])
+    frame, *encoded = vocabulary.encode(["", *(text[:room] for text in texts)])
+
+    def cut(ids: list[int]) -> list[int]:
+        pairs = zip(frame[::-1], ids[::-1], strict=False)
+        closing = min(sum(itertools.takewhile(bool, (a == b for a, b in pairs))), most)
+        return ids[: most - closing] + ids[len(ids) - closing :]
+
     return [
-        (ids[:-1][: most - 1] + ids[-1:], len(ids) > most or len(text) > room)
+        (cut(ids) if len(ids) > most else ids, len(ids) > most or len(text) > room)
         for text, ids in zip(texts, encoded, strict=True)
     ]
 

@@ -3,27 +3,32 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxgen import decoding
+from jaxgen import compile_cache, decoding
 from jaxgen.console import log
+from jaxgen.constraints import Constraint
 from jaxgen.data.lines import check_same_length
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.texts import clean_texts
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
+from jaxgen.errors import InputError
 from jaxgen.generation.batching import Chunk, map_chunks, spread
 from jaxgen.generation.constraining import check_line_counts, with_automata
 from jaxgen.generation.errors import as_input_errors
 from jaxgen.generation.intake import MAX_TOKENS, Intake
 from jaxgen.generation.mbr_utilities import with_text_utility
 from jaxgen.generation.outputs import Output, as_outputs
+from jaxgen.generation.positions import Positions
+
+compile_cache.repair_on_read()
 
 WINDOW = 4096  # lines that are read, sorted and decoded together
 
@@ -32,7 +37,13 @@ Ids = Sequence[Sequence[int]]
 
 @dataclass(frozen=True)
 class Generator:
-    """What `jaxgen.load` returns. Sources over `max_tokens` are refused, or cut if `truncate`."""
+    """What `jaxgen.load` returns. Sources over `max_tokens` are refused, or cut if `truncate`.
+
+    Attributes:
+        defaults: The model's own settings for `make_decoder`, with the `decoder` that it asks for.
+        positions: How many tokens the model can read. By default, what the model says.
+        clean_up: What its tokenizer does to the spaces of a finished output.
+    """
 
     model: decoding.StepModel
     source: Vocabulary
@@ -40,11 +51,17 @@ class Generator:
     length_limit: LengthLimit
     max_tokens: int = MAX_TOKENS
     truncate: bool = False
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    positions: Positions = None  # type: ignore[assignment]
+    clean_up: Callable[[str], str] = str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "positions", self.positions or Positions.of(self.model))
 
     def generate(
         self, lines: Iterable[str], decoder: decoding.Decoder | None = None, *, seed: int = 0
     ) -> list[str]:
-        """The best output for each line; a blank line gives a blank. By default, a beam of 5."""
+        """The best output for each line; a blank line gives a blank."""
         return [outputs[0].text for outputs in self.stream(lines, decoder, seed=seed)]
 
     def stream(
@@ -61,11 +78,11 @@ class Generator:
 
         `details` are `token_log_probs` and `attention`. `name` is the input's name in messages.
         """
-        decoder = decoder or decoding.Beam()
+        decoder = decoder or self.default_decoder()
         with as_input_errors():
             check_decoder(decoder)
         intake = self.intake(name)
-        truncated = failed = 0
+        truncated = filled = failed = 0
         for part in chunks(clean_texts(lines, "lines"), window):
             first_line = intake.lines_read + 1
             sources = intake(part)
@@ -73,8 +90,10 @@ class Generator:
                 sources, decoder, seed=seed, first_line=first_line, texts=part, **details
             )
             for source, outputs in zip(sources, found, strict=True):
-                truncated += outputs[0].status == "truncated"
-                failed += outputs[0].status == "empty" and not _is_blank(source)
+                is_full = len(outputs[0].tokens) >= self.positions.room(len(source))
+                truncated += outputs[0].status == "truncated" and not is_full
+                filled += outputs[0].status == "truncated" and is_full
+                failed += outputs[0].status == "empty" and not self.is_blank(source)
                 yield outputs
         check_line_counts(decoder, name, intake.lines_read)
         intake.report()
@@ -83,6 +102,8 @@ class Generator:
                 "%d outputs were truncated at the length limit. Set it with -s max_length=N.",
                 truncated,
             )
+        if filled:
+            log.warning("%d outputs were truncated where the model's positions end.", filled)
         if failed:
             log.warning(
                 "%d lines have no output that the settings allow, and are left blank.", failed
@@ -103,22 +124,72 @@ class Generator:
         """`score` for pairs of a source and a target, in flat memory."""
         read_sources, read_targets = self.intake(names[0]), self.target_intake(names[1])
         for part in chunks(pairs, WINDOW):
-            sources, targets = zip(*part, strict=True)
-            yield from map(math.fsum, self.force(read_sources(sources), read_targets(targets)))
+            (sources, targets), first_line = zip(*part, strict=True), read_sources.lines_read + 1
+            found = self.force(read_sources(sources), read_targets(targets), first_line)
+            yield from map(math.fsum, found)
         read_sources.report()
         read_targets.report()
 
+    def default_decoder(self) -> decoding.Decoder:
+        """With the model's own settings, or else a beam of 5."""
+        from jaxgen.generation.decoders import make_decoder  # It imports this module.
+
+        return make_decoder(self.defaults.get("decoder", "beam"), {}, self)
+
+    @property
+    def opening(self) -> tuple[int, ...]:
+        """What every output starts with, such as its language's id."""
+        return getattr(self.target, "forced", ())
+
+    @property
+    def decisive(self) -> tuple:
+        """All that decides a search's outputs, but for the decoder and the sources' ids."""
+        text = list(self.target.pieces), self.target.special_ids, self.opening, self.clean_up
+        return self.model, self.length_limit, self.positions, *text
+
+    def is_blank(self, source: Sequence[int]) -> bool:
+        return list(source) == self._blank
+
+    @functools.cached_property
+    def _blank(self) -> list[int]:
+        return self.source.encode([""])[0]
+
+    def target_pieces(self, text: str) -> list[int]:
+        """The ids of an output that starts with this text, after its forced opening."""
+        return self.target.encode([text])[0][len(self.opening) : -1]
+
+    def limit(self, decoder: decoding.Decoder, source_length: int) -> int:
+        """The most tokens that an output may have."""
+        return min(self._wanted(decoder, source_length), self.positions.room(source_length))
+
+    def _wanted(self, decoder: decoding.Decoder, source_length: int) -> int:
+        required = _required_length(decoder)
+        least = required + self.length_limit(1) if required else 0
+        return decoder.max_length or max(self.length_limit(source_length), least)
+
     def intake(self, name: str = "the input") -> Intake:
-        return Intake(self.source, name, self.max_tokens, self.truncate)
+        longest = self.positions.longest_source
+        most = min(self.max_tokens, longest or self.max_tokens)
+        return Intake(self.source, name, most, self.truncate, longest)
 
     def target_intake(self, name: str) -> Intake:
         """A target is never cut: its score would be another text's."""
-        return Intake(self.target, name, max(self.max_tokens, MAX_TOKENS))
+        most = min(max(self.max_tokens, MAX_TOKENS), self.positions.room(0))
+        return Intake(self.target, name, most, longest=self.positions.count, is_source=False)
 
     def search(self, sources: Ids, decoder: decoding.Decoder, **options: Any) -> list[list[Output]]:
         """`hypotheses`, as text."""
         found = zip(self.hypotheses(sources, decoder, **options), sources, strict=True)
-        return [as_outputs(one, self.target, len(source)) for one, source in found]
+        return [self.outputs(one, decoder, len(source)) for one, source in found]
+
+    def outputs(
+        self, found: decoding.Hypotheses, decoder: decoding.Decoder, source_length: int = 0
+    ) -> list[Output]:
+        """One line's hypotheses as text. Under a constraint, the spaces stay as it saw them."""
+        outputs = as_outputs(found, self.target, source_length)
+        if self.clean_up is str or any(isinstance(one, Constraint) for one in decoder.processors):
+            return outputs
+        return [dataclasses.replace(one, text=self.clean_up(one.text)) for one in outputs]
 
     @as_input_errors()
     def hypotheses(
@@ -169,26 +240,24 @@ class Generator:
         def source_texts() -> Sequence[str]:
             return texts or self.source.decode(sources)
 
+        decoder = _with_opening(decoder, self.opening)
         return with_automata(decoder, self.target, self.model.eos_id, source_texts, first_line)
 
     def arguments(
         self, chunk: Chunk, sources: Ids, decoder: decoding.Decoder, seed: int, first_line: int
     ) -> dict[str, Any]:
         """What `decoding.decode` needs for a chunk. A decoder's own `max_length` is the limit."""
-
-        least = _required_length(decoder) + self.length_limit(1)
-
-        def limit(source_length: int) -> int:
-            return decoder.max_length or max(self.length_limit(source_length), least)
-
         limits = np.zeros(chunk.size, np.int32)
         for row, place in enumerate(chunk.places):
-            limits[row] = 0 if _is_blank(sources[place]) else limit(len(sources[place]))
+            limits[row] = (
+                0 if self.is_blank(source := sources[place]) else self.limit(decoder, len(source))
+            )
+        longest = max(self._wanted(decoder, length) for length in (1, chunk.length))
         processors = (decoding.BannedTokens(self.target.special_ids), *decoder.processors)
         decoder = with_text_utility(decoder, self.target)
         return {
             "decoder": dataclasses.replace(
-                decoder, max_length=limit(chunk.length), processors=processors
+                decoder, max_length=min(longest, self.positions.room(1)), processors=processors
             ),
             "model": self.model,
             "sources": chunk.pad(sources, self.source.pad_id),
@@ -198,15 +267,22 @@ class Generator:
             "slots": chunk.slots,
         }
 
-    def force(self, sources: Ids, targets: Ids) -> list[np.ndarray]:
+    def force(self, sources: Ids, targets: Ids, first_line: int = 1) -> list[np.ndarray]:
         """The log-probability of each token of each target, given as ids."""
+        sources = [source if len(source) else [self.model.bos_id] for source in sources]
+        for line, (source, target) in enumerate(zip(sources, targets, strict=True), first_line):
+            if len(target) > self.positions.room(len(source)):
+                raise InputError(
+                    f"Line {line}: {len(source)} tokens of source and {len(target)} of target do "
+                    f"not fit the model's {self.positions.count} positions. Shorten them."
+                )
         target_lengths = list(map(len, targets))
 
         def score(chunk: Chunk) -> jax.Array:
             return decoding.score(
                 self.model,
                 chunk.pad(sources, self.source.pad_id),
-                chunk.pad(targets, self.target.pad_id),
+                chunk.pad(targets, self.model.eos_id),
                 chunk.take(target_lengths),
                 slots=chunk.slots,
             )
@@ -226,5 +302,14 @@ def _required_length(decoder: decoding.Decoder) -> int:
     return max(required)
 
 
-def _is_blank(source: Sequence[int]) -> bool:
-    return len(source) == 1
+def _with_opening(decoder: decoding.Decoder, opening: tuple[int, ...]) -> decoding.Decoder:
+    """A prefix of the caller's own comes after the opening."""
+    if not opening:
+        return decoder
+    own = [one.tokens for one in decoder.processors if isinstance(one, decoding.ForcedPrefix)]
+    others = [one for one in decoder.processors if not isinstance(one, decoding.ForcedPrefix)]
+    forced = (
+        decoding.ForcedPrefix(np.insert(tokens, [0] * len(opening), opening, -1), free=len(opening))
+        for tokens in own or [np.zeros(0, int)]
+    )
+    return dataclasses.replace(decoder, processors=(*others, *forced))

@@ -1,29 +1,37 @@
 """Lines of text become ids here, within a limit of length and with a count of what was odd."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from jaxgen.console import log
 from jaxgen.data.vocabulary import Vocabulary, encode_within
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 
 MAX_TOKENS = 8192
 
 
 @dataclass
 class Intake:
-    """Reads one text from its first line on, a part at a time."""
+    """Reads one text from its first line on, a part at a time.
+
+    `longest` is what the model itself can read, so no larger `max_tokens` would help.
+    """
 
     vocabulary: Vocabulary
     name: str = "the input"
     max_tokens: int = MAX_TOKENS
     truncate: bool = False
+    longest: int | None = None
+    is_source: bool = True
     lines_read: int = 0
     _counts: Counter[str] = field(default_factory=Counter)
 
     def __call__(self, lines: Sequence[str]) -> list[list[int]]:
-        """A blank line gives the end token alone."""
+        """A source of white space alone is blank."""
+        if self.is_source:
+            lines = ["" if line.isspace() else line for line in lines]
         encoded = encode_within(self.vocabulary, lines, self.max_tokens)
         for ids, was_cut in encoded:
             self.lines_read += 1
@@ -34,7 +42,7 @@ class Intake:
 
     def check(self, line: str) -> None:
         """Refuses what a call would, without tokenising a line that is plainly short enough."""
-        if len(line) + 2 > self.max_tokens:
+        if len(line.encode()) + self._frame >= self.max_tokens:
             self([line])
         else:
             self.lines_read += 1
@@ -47,9 +55,20 @@ class Intake:
             log.warning("%d %s were cut to %d tokens.", count, share, self.max_tokens)
 
     def _too_long(self) -> None:
-        if not self.truncate:
-            raise InputError(
-                f"{self.name}, line {self.lines_read}: over the limit of {self.max_tokens} tokens. "
-                "Raise it with --max-tokens, or cut long sources with --truncate."
-            )
-        self._counts["cut"] += 1
+        if self.truncate and self._frame < self.max_tokens:
+            self._counts["cut"] += 1
+            return
+        remedy = f"Raise it with {argument('max_tokens')}"
+        if self.max_tokens == self.longest:
+            remedy = "The model has no more positions. Shorten the line"
+        if self.is_source and not self.truncate:
+            remedy += f", or cut long sources with {argument('truncate')}"
+        raise InputError(
+            f"{self.name}, line {self.lines_read}: over the limit of {self.max_tokens} tokens. "
+            f"{remedy}."
+        )
+
+    @functools.cached_property
+    def _frame(self) -> int:
+        """The tokens around every text: special ones, and a template's."""
+        return len(self.vocabulary.encode([""])[0])

@@ -1,55 +1,89 @@
-"""From run folders to a generator."""
+"""From runs, published models and the user's own code to a generator."""
 
 import dataclasses
 import os
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import jax
 
-from jaxgen import decoding
+from jaxgen import decoding, user_code
+from jaxgen.console import log
 from jaxgen.data.output_length import LengthLimit
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.data.prompts import TextFormat, with_template
+from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.pretrained import load_pretrained
-from jaxgen.models.int8 import in_int8
-from jaxgen.models.spec import ModelSpec, Weights
-from jaxgen.runs.checkpoints import Checkpoints, Which
+from jaxgen.models.low_precision import in_precision
+from jaxgen.models.spec import ModelSpec
+from jaxgen.runs.checkpoints import Checkpoints, Which, read_weights
 from jaxgen.runs.folder import RunFolder
 
-Precision = Literal["float32", "int8"]
+Run = str | Path | Generator
+Precision = Literal["float32", "bfloat16", "int8"]
 
 
 def load(
-    *runs: str | Path,
+    *runs: Run,
+    template: str | None = None,
+    chat: bool = False,
+    source_language: str | None = None,
+    target_language: str | None = None,
     checkpoint: Which = "best",
+    precision: Precision = "float32",
     max_tokens: int | None = None,
     truncate: bool = False,
-    precision: Precision = "float32",
+    trust_code: Any = False,
 ) -> Generator:
-    """A trained run, a pretrained T5 given as `hf:NAME` or `hf:FOLDER`, or an ensemble.
+    """A run's folder, `hf:NAME`, `hf:FOLDER`, or a generator, as it is or as `FILE.py:NAME`.
+
+    Several form an ensemble.
 
     Args:
-        checkpoint: `best` on the validation data, or `latest`.
+        template: Wraps each source, as in `Summarize: {source}`.
+        chat: Put each source in the model's own chat template.
+        source_language, target_language: For NLLB and M2M, by the model's codes.
+        checkpoint: `best` on the validation data, `latest`, or a step that the run has kept.
+        precision: `bfloat16` and `int8` round the operands of products, and change some outputs.
         max_tokens: The longest source. By default 8,192, or what a run was cut to in training.
+            It is never more than the model has positions for.
         truncate: Cut longer sources instead of refusing them.
-        precision: `int8` rounds the operands of matrix products, and so changes some outputs.
+        trust_code: Run the code of a run whose model is a user's class.
     """
     if not runs:
         raise InputError("Name at least one run.")
-    for name, value, kind in ("checkpoint", checkpoint, Which), ("precision", precision, Precision):
-        if value not in get_args(kind):
-            raise unknown_name(name, value, get_args(kind))
+    if precision not in get_args(Precision):
+        raise unknown_name("precision", precision, get_args(Precision))
     if max_tokens is not None and not 2 <= max_tokens <= 32768:
-        raise InputError(f"max_tokens must be from 2 to 32768, not {max_tokens}.")
-    for other in map(str, runs[1:]):
-        if not (other.startswith("hf:") or os.path.isdir(other)):  # noqa: PTH112  (may be too long)
+        raise InputError(f"{argument('max_tokens')} must be from 2 to 32768, not {max_tokens}.")
+    for other in filter(_is_folder, runs[1:]):
+        if not os.path.isdir(str(other)):  # noqa: PTH112  (may be too long for a path)
             raise InputError(
-                f"'{other:.80}' is not a run. Several runs form an ensemble; text to decode goes "
+                f"'{other!s:.80}' is not a run. Several runs form an ensemble; text to decode goes "
                 "in -i FILE or on standard input."
             )
-    members = {str(run): _load_one(run, checkpoint, precision) for run in runs}
-    generator = members[str(runs[0])] if len(runs) == 1 else _ensemble(runs, members)
+    if checkpoint not in ("best", "latest") and not any(map(_is_folder, runs)):
+        raise InputError(
+            f"Only a run has steps to choose from. Leave out {argument('checkpoint')}."
+        )
+    languages = {"source_language": source_language, "target_language": target_language}
+    text = TextFormat.parse({"template": template, "chat": chat} | languages)
+
+    def load_one(run: Run) -> Generator:
+        if _is_folder(run):
+            one = _in_format(_load_run(RunFolder(str(run)), checkpoint, trust_code), text)
+        elif str(run).startswith("hf:"):
+            one = load_pretrained(str(run).removeprefix("hf:"), text)
+        else:
+            one = _in_format(_own_generator(run), text)
+        return dataclasses.replace(one, model=in_precision(one.model, precision))
+
+    members = list(map(load_one, runs))
+    generator = members[0] if len(runs) == 1 else _ensemble(runs, members)
+    if truncate and not max_tokens and generator.positions.is_shared and generator.positions.count:
+        # A prompt that filled the positions would leave none for its output.
+        count = generator.positions.count
+        max_tokens = min(generator.max_tokens, count - min(generator.length_limit(1), count // 2))
     return dataclasses.replace(
         generator,
         max_tokens=max_tokens or generator.max_tokens,
@@ -57,47 +91,72 @@ def load(
     )
 
 
-def read_weights(folder: RunFolder, which: Which = "best") -> Weights:
-    """Until the first validation there is no best checkpoint, and the latest stands in."""
-    for name in dict.fromkeys((which, "latest")):
-        if found := Checkpoints(folder, name).restore("weights"):  # type: ignore[arg-type]
-            return dict(found.items["weights"])
-    raise InputError(f"{folder} has no checkpoint yet. Run its `jaxgen train` command to go on.")
+def _is_folder(run: Run) -> bool:
+    if isinstance(run, str):
+        return not (run.startswith("hf:") or user_code.is_user_name(run))
+    return not isinstance(run, Generator)
 
 
-def _load_one(run: str | Path, which: Which, precision: Precision) -> Generator:
-    if str(run).startswith("hf:"):
-        generator = load_pretrained(str(run).removeprefix("hf:"))
-    else:
-        generator = _load_run(RunFolder(run), which)
-    if precision == "int8":
-        return dataclasses.replace(generator, model=in_int8(generator.model))
-    return generator
-
-
-def _load_run(folder: RunFolder, which: Which) -> Generator:
+def _load_run(folder: RunFolder, which: Which, trust_code: Any) -> Generator:
     config = folder.config()
     source, target = folder.vocabularies()
     spec = ModelSpec(config.model, len(source), len(target))
     model = spec.assemble(jax.device_put(read_weights(folder, which))).for_decoding()
+    _warn_if_unfinished(folder)
     generator = Generator(model, source, target, folder.length_limit())
     if config.lengths.truncate_source:
         return dataclasses.replace(generator, max_tokens=config.lengths.max_source, truncate=True)
     return generator
 
 
-def _ensemble(runs: tuple[str | Path, ...], members: dict[str, Generator]) -> Generator:
-    (first_name, first), *others = members.items()
-    for name, other in others:
+def _warn_if_unfinished(folder: RunFolder) -> None:
+    try:
+        latest = Checkpoints(folder, "latest").restore(warn=False)
+    except InputError:  # The best weights serve, even where the latest are damaged.
+        return
+    if latest and not latest.notes.get("finished", True):
+        log.warning(
+            "%s is unfinished: its training has reached step %d. "
+            "If it was stopped, run its `jaxgen train` command to go on.",
+            folder,
+            latest.step,
+        )
+
+
+def _own_generator(run: Run) -> Generator:
+    found = user_code.resolve(run) if isinstance(run, str) else run
+    found = found() if callable(found) and not hasattr(found, "step") else found
+    if not isinstance(found, Generator):
+        raise InputError(
+            f"{run} gives a {type(found).__name__}. Name what jaxgen.make_generator(model, "
+            "tokenizer) returns, or a function that returns that."
+        )
+    return found
+
+
+def _in_format(generator: Generator, text: TextFormat) -> Generator:
+    for option in ("chat", "source_language", "target_language"):
+        if getattr(text, option):
+            raise InputError(f"{argument(option)} is for a pretrained model. Leave it out.")
+    return dataclasses.replace(generator, source=with_template(generator.source, text.template))
+
+
+def _ensemble(runs: tuple[Run, ...], members: list[Generator]) -> Generator:
+    names = [
+        f"generator {n}" if isinstance(run, Generator) else run for n, run in enumerate(runs, 1)
+    ]
+    for name, other in zip(names[1:], members[1:], strict=True):
         for side in ("source", "target"):
-            if getattr(first, side).pieces != getattr(other, side).pieces:
+            ours, theirs = getattr(members[0], side), getattr(other, side)
+            if (ours.pieces, ours.encode([""])) != (theirs.pieces, theirs.encode([""])):
                 raise InputError(
-                    f"{first_name} and {name} have different {side} vocabularies, so they cannot "
+                    f"{names[0]} and {name} have different {side} vocabularies, so they cannot "
                     "form an ensemble. Train both on the same data and vocabulary settings."
                 )
-    limits = [member.length_limit for member in members.values()]
+    limits = [member.length_limit for member in members]
     return dataclasses.replace(
-        min(members.values(), key=lambda member: member.max_tokens),
-        model=decoding.Ensemble([members[str(run)].model for run in runs]),
+        min(members, key=lambda member: member.max_tokens),
+        model=decoding.Ensemble([member.model for member in members]),
         length_limit=LengthLimit(max(x.slope for x in limits), max(x.offset for x in limits)),
+        positions=min((member.positions for member in members), key=lambda one: one.room(0)),
     )

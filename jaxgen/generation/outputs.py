@@ -20,6 +20,7 @@ class Output:
     model_calls: int | None = None
     certified: bool | None = None
     gap: float | None = None
+    constraint_log_prob: float | None = None
     token_log_probs: list[float] | None = None
     attention: list[list[float]] | None = None
 
@@ -43,8 +44,8 @@ def as_outputs(found: Hypotheses, vocabulary: Vocabulary, source_length: int) ->
     tokens = [row[:length].tolist() for row, length in zip(found.tokens, lengths, strict=True)]
     of_line = {
         name: value.item()
-        for name in ("model_calls", "certified", "gap")
-        if (value := getattr(found, name)) is not None
+        for name in ("model_calls", "certified", "gap", "constraint_log_prob")
+        if (value := getattr(found, name, None)) is not None
     }
 
     def output(rank: int, text: str) -> Output:

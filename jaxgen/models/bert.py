@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxgen.errors import InputError
 from jaxgen.models.pretrained.files import Pretrained
+from jaxgen.models.pretrained.tensors import list_tensors
 
 FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert")
 
@@ -63,13 +64,13 @@ class Bert:
         if not 0 <= layers <= depth:
             raise InputError(f"{model.name} has no layer {layers}. Choose from 0 to {depth}.")
 
-        weights = model.weights()
+        weights = list_tensors(model.weight_files())
         saved_as = {_plain_name(name): name for name in weights}
 
         def array(name: str) -> np.ndarray:
             if name not in saved_as:
                 raise InputError(f"{model.name} lacks the weight '{name}'. Fetch it again.")
-            return weights[saved_as[name]].astype(np.float32, copy=False)
+            return np.concatenate(list(weights[saved_as[name]].blocks()), dtype=np.float32)
 
         def affine(name: str) -> Affine:
             return Affine(*jax.device_put((array(f"{name}.weight"), array(f"{name}.bias"))))

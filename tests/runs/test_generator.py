@@ -40,7 +40,7 @@ def test_int8_stays_near_float32_whatever_the_other_lines(generator, tiny_run):
     exact, near = generator.score(SOURCES, texts), rounded.score(SOURCES, texts)
     assert 1e-5 < np.abs(np.subtract(exact, near)).max() < 0.1
     np.testing.assert_allclose(rounded.score(SOURCES[20:], texts[20:]), near[20:], atol=1e-5)
-    with pytest.raises(InputError, match="float32"):
+    with pytest.raises(InputError, match="bfloat16"):
         jaxgen.load(tiny_run, precision="float16")
 
 

@@ -2,11 +2,10 @@
 
 import importlib.util
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from jaxgen.console import log
 from jaxgen.errors import InputError, missing_extra
@@ -24,13 +23,13 @@ class Pretrained:
         self.name = str(name)
         self._is_path = isinstance(name, Path)
 
-    def find(self, filename: str) -> Path | None:
+    def find(self, filename: str, needed: bool = False) -> Path | None:
         """The file's place on this machine, or None if the model has no such file."""
         folder = Path(self.name).expanduser()
         if folder.is_dir():
             return folder / filename if (folder / filename).is_file() else None
 
-        from huggingface_hub import errors, try_to_load_from_cache
+        from huggingface_hub import constants, errors, try_to_load_from_cache
 
         missing = f"'{self.name}' is not a folder. Check the path"
         if self._is_path or self.name.startswith((".", "~", "/")):
@@ -46,14 +45,15 @@ class Pretrained:
             raise InputError(
                 f"{missing}. To ask the hub for it, run from a folder without '{folder.parent}'."
             )
-        return self._download(filename)
+        return self._download(filename) if needed or not constants.HF_HUB_OFFLINE else None
 
     def _download(self, filename: str) -> Path | None:
         from huggingface_hub import errors, hf_hub_download
 
         log.info(f"Asking the Hugging Face hub for {filename} of {self.name}.")
         try:
-            return Path(hf_hub_download(self.name, filename))
+            with _without_telemetry():
+                return Path(hf_hub_download(self.name, filename))
         except errors.RemoteEntryNotFoundError:
             return None
         except (OSError, errors.HTTPError) as error:
@@ -64,7 +64,7 @@ class Pretrained:
             ) from None
 
     def file(self, filename: str) -> Path:
-        path = self.find(filename)
+        path = self.find(filename, needed=True)
         if path is None:
             raise InputError(
                 f"{self.name} has no {filename}. Save the model and its tokenizer again with "
@@ -72,8 +72,31 @@ class Pretrained:
             )
         return path
 
+    def json(self, filename: str, needed: bool = True) -> dict[str, Any]:
+        path = self.file(filename) if needed else self.find(filename)
+        try:
+            values = json.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+        except ValueError as error:
+            raise InputError(f"{path} is not valid JSON: {error}. Fetch it again.") from None
+        if not isinstance(values, dict):
+            raise InputError(f"{path} holds no JSON object. Fetch it again.")
+        return values
+
     def config(self) -> dict[str, Any]:
-        return _read_json(self.file("config.json"))
+        return self.json("config.json")
+
+    def tokenizer_config(self) -> dict[str, Any]:
+        return self.json("tokenizer_config.json", needed=False)
+
+    def special_tokens(self) -> dict[str, str]:
+        """The text of `bos_token`, `eos_token` and the like."""
+        named = self.json("special_tokens_map.json", needed=False) | self.tokenizer_config()
+        texts = {
+            name: token.get("content") if isinstance(token, dict) else token
+            for name, token in named.items()
+            if name.endswith("_token")
+        }
+        return {name: text for name, text in texts.items() if isinstance(text, str)}
 
     def tokenizer(self) -> "Tokenizer":
         """The model's tokenizer, with padding and truncation off."""
@@ -88,47 +111,25 @@ class Pretrained:
         tokenizer.no_truncation()
         return tokenizer
 
-    def weights(self) -> Mapping[str, np.ndarray]:
-        """Arrays by the names they were saved under. Each is read when it is looked up."""
-        if not self.find("model.safetensors") and (
-            index := self.find("model.safetensors.index.json")
-        ):
-            shards = sorted(set(_read_json(index)["weight_map"].values()))
-            return _Weights([self.file(shard) for shard in shards])
-        return _Weights([self.file("model.safetensors")])
+    def weight_files(self) -> list[Path]:
+        if whole := self.find("model.safetensors"):
+            return [whole]
+        if index := self.json("model.safetensors.index.json", needed=False):
+            shards = {Path(str(shard)).name for shard in index.get("weight_map", {}).values()}
+            return list(map(self.file, sorted(shards)))
+        raise InputError(
+            f"{self.name} has no model.safetensors, and a pickle such as pytorch_model.bin is "
+            "never read, since it can run code. Save it again with transformers' save_pretrained."
+        )
 
 
-class _Weights(Mapping[str, np.ndarray]):
-    def __init__(self, paths: list[Path]) -> None:
-        import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
-        from safetensors import SafetensorError, safe_open
+@contextmanager
+def _without_telemetry() -> Iterator[None]:
+    """For our own requests only. The hub library reads its environment variable at import."""
+    from huggingface_hub import constants
 
-        self._files: dict[str, Any] = {}
-        for path in paths:
-            try:
-                file = safe_open(path, framework="numpy")
-            except SafetensorError as error:
-                raise InputError(f"{path} is damaged: {error}. Fetch it again.") from None
-            self._files |= dict.fromkeys(file.keys(), file)
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._files[name].get_tensor(name)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._files
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._files)
-
-    def __len__(self) -> int:
-        return len(self._files)
-
-
-def _read_json(path: Path) -> dict[str, Any]:
+    before, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
     try:
-        values = json.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Fetch it again.") from None
-    if not isinstance(values, dict):
-        raise InputError(f"{path} holds no JSON object. Fetch it again.")
-    return values
+        yield
+    finally:
+        constants.HF_HUB_DISABLE_TELEMETRY = before

@@ -1,7 +1,0 @@
-from typing import Any
-
-from jaxgen.models.low_precision import in_precision
-
-
-def in_int8(model: Any) -> Any:
-    return in_precision(model, "int8")

@@ -1,0 +1,119 @@
+"""From a published model's files to a Transformer's config and weights."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxgen.errors import InputError
+from jaxgen.models.pretrained.bart import Bart
+from jaxgen.models.pretrained.family import Family
+from jaxgen.models.pretrained.files import Pretrained
+from jaxgen.models.pretrained.generation_config import GenerationConfig
+from jaxgen.models.pretrained.gpt2 import GPT2
+from jaxgen.models.pretrained.llama import Llama
+from jaxgen.models.pretrained.m2m import M2M
+from jaxgen.models.pretrained.marian import Marian
+from jaxgen.models.pretrained.qwen import Qwen2, Qwen3
+from jaxgen.models.pretrained.saved_weights import SavedWeights
+from jaxgen.models.pretrained.t5 import MT5, T5
+from jaxgen.models.transformer.config import TransformerConfig
+
+FAMILIES: dict[str, type[Family]] = {
+    "bart": Bart,
+    "gpt2": GPT2,
+    "llama": Llama,
+    "m2m_100": M2M,
+    "marian": Marian,
+    "mt5": MT5,
+    "qwen2": Qwen2,
+    "qwen3": Qwen3,
+    "t5": T5,
+}
+SEPARATE = "separate_tables"  # our note in a config.json that has no weights beside it
+_DESCRIPTIONS = (
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "vocab.json",
+    "merges.txt",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "source.spm",
+    "target.spm",
+    "target_vocab.json",
+)
+
+
+def read_family(files: Pretrained) -> Family:
+    """Another family or option is refused before any weights are fetched."""
+    entries = files.config()
+    name, heads = str(entries.get("model_type")), list(map(str, entries.get("architectures") or []))
+    if name not in FAMILIES:
+        raise InputError(
+            f"{files.name} is a '{name}' model ({', '.join(heads) or 'no architecture'}), which is "
+            f"not supported. Choose one of the kinds {', '.join(FAMILIES)}, or wrap your own "
+            "with jaxgen.make_generator."
+        )
+    family = FAMILIES[name]
+    if others := [head for head in heads if head not in family.ARCHITECTURES]:
+        raise InputError(
+            f"{files.name} is a {others[0]}, which is not supported. "
+            f"Choose a {family.ARCHITECTURES[0]}."
+        )
+    return family.parse(entries, f"{files.name}, config.json")
+
+
+def read_config(files: Pretrained) -> TransformerConfig:
+    family, own = read_family(files), GenerationConfig.read(files)
+    layers, separate = family.layers(), _separate_tables(files, family)
+    if "encoder" in separate:
+        layers.setdefault("source_vocab_size", layers["vocab_size"])
+    config = TransformerConfig(**layers, tied_output="output" not in separate)
+
+    ends = np.ravel(_first(own.eos_token_id, family.eos_token_id, [])).tolist()
+    if not (ends := [end for end in ends if end < config.vocab_size]):
+        raise InputError(
+            f"{files.name} has no end token among its {config.vocab_size} ids. "
+            "Set eos_token_id in its generation_config.json."
+        )
+    if len(ends) > 1:  # The first closes targets, and in a chat the tokenizer's ends a turn.
+        ends.sort(key=_tokenizers_end(files).__ne__)
+    starts = own.decoder_start_token_id, family.decoder_start_token_id
+    start = _first(*starts[: 2 * bool(config.encoder_layers)], own.bos_token_id, ends[0])
+    return dataclasses.replace(config, bos_id=start, eos_ids=tuple(ends))
+
+
+def read_weights(files: Pretrained) -> dict[str, Any]:
+    """Float32 arrays on the default device, under the Transformer's own names."""
+    return SavedWeights(files, read_family(files)).read(read_config(files))
+
+
+def dropout(files: Pretrained) -> float:
+    return read_family(files).dropout
+
+
+def descriptions(files: Pretrained) -> Mapping[str, bytes]:
+    """Every file but the weights. A folder of them gives the same config and tokenizers."""
+    config = files.config() | {SEPARATE: _separate_tables(files, read_family(files))}
+    found = {name: path.read_bytes() for name in _DESCRIPTIONS if (path := files.find(name))}
+    return found | {"config.json": json.dumps(config, indent=2).encode()}
+
+
+def _separate_tables(files: Pretrained, family: Family) -> list[str]:
+    noted = files.config().get(SEPARATE)
+    return SavedWeights(files, family).separate_tables() if noted is None else noted
+
+
+def _tokenizers_end(files: Pretrained) -> int:
+    end = files.special_tokens().get("eos_token")
+    added = files.json("tokenizer.json", needed=False).get("added_tokens", [])
+    return next((token["id"] for token in added if token["content"] == end), -1)
+
+
+def _first(*values: Any) -> Any:
+    return next(value for value in values if value is not None)
