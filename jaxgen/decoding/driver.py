@@ -32,7 +32,7 @@ class Batch(Part):
     limits: Int[Array, " batch"]
     key: PRNGKeyArray | None = None
     slots: int | None = integer(default=None)
-    memories: Any = None
+    encodings: Any = None
 
 
 class _Slots(NamedTuple):
@@ -63,7 +63,7 @@ class _Driver:
         self.size = batch.limits.size
         # Each of these is first called for its shapes alone; jit saves tracing it again.
         self.encode = jax.jit(jax.vmap(self._encode))
-        self.inputs = batch.sources, batch.memories, batch.ids, batch.limits, given
+        self.inputs = batch.sources, batch.encodings, batch.ids, batch.limits, given
         self.start = jax.jit(self._on_task(decoder.start))
         self.finish = jax.jit(self._on_task(decoder.finish))
 
@@ -134,11 +134,13 @@ class _Driver:
         return slots._replace(busy=slots.busy & ~done, search=search), results
 
     def _encode(self, row: Int[Array, ""], inputs: tuple) -> Encoded:
-        source, memory, id_, limit, given = inputs
+        source, encoding, id_, limit, given = inputs
         example = Example(source, row, id_, limit, self.max_length, self.size)
         encoded = Encoded.of(self.model, self.decoder.processors, example, given)
-        # The compiler drops the work that a given memory replaces.
-        return encoded if memory is None else encoded._replace(memory=memory)
+        if encoding is None:
+            return encoded
+        # The compiler drops the work that this replaces.
+        return encoded._replace(memory=self.model.memory_of(source, encoding))  # type: ignore[attr-defined]
 
     def _on_task(self, method: Callable) -> Callable:
         """A decoder's method, taking only what differs between examples in place of the task."""

@@ -75,11 +75,10 @@ def test_steps_have_the_gradient_of_whole_sequences(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_texts_packed_end_to_end_are_read_as_each_is_alone(form):
     model, texts = transformer(form), [[3, 4, 5], [5, 0, 7, 9], [6], [8] * 11]
-    (index, layers), *_ = (each for each in packing.remember(model, texts) if each[0] == 1)
-    memory, _ = jax.jit(type(model).init)(model, SOURCE)
-    for (keys, values), alone in zip(layers, memory.layers, strict=True):
-        np.testing.assert_allclose(keys, alone.keys[..., : len(texts[index])], atol=1e-5)
-        np.testing.assert_allclose(values, alone.values[:, : len(texts[index])], atol=1e-5)
+    encoding = packing.encode_texts(model, texts)[1]
+    alone, _ = jax.jit(type(model).init)(model, SOURCE[:4])
+    packed = model.memory_of(SOURCE[:4], encoding)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), packed, alone)
 
 
 @pytest.mark.contract

@@ -127,7 +127,6 @@ class CrossAttention(nnx.Module):
     def queries(self, hidden: Vectors) -> Queries:
         return _grouped(self.config, self.query(hidden))
 
-    @jax.jit
     def remember(self, encoded: Vectors) -> KeysAndValues:
         heads = self.key_value(encoded).reshape(len(encoded), -1, self.config.head_size)
         return KeysAndValues.of(*jnp.split(heads, 2, axis=1))

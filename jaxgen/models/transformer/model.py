@@ -15,13 +15,14 @@ from jaxgen.models.transformer.attention import KeysAndValues
 from jaxgen.models.transformer.cache import empty_cache
 from jaxgen.models.transformer.config import TransformerConfig
 from jaxgen.models.transformer.dense import Dense
-from jaxgen.models.transformer.layers import Vectors
-from jaxgen.models.transformer.stack import Memory, Stack
+from jaxgen.models.transformer.stack import Memory, Pass, Stack
 
 # A shared cache's arithmetic grows with the square of the width. Past this, copying costs less.
 _WIDEST_SHARED = 128
 
 Caches = tuple[KeysAndValues, ...]
+Encoding = Float[Array, "length *features"]
+"""What is kept of each token: the encoder's vector, or a prompt's keys and values in each layer."""
 
 
 class State(NamedTuple):
@@ -59,6 +60,12 @@ class Transformer(nnx.Module):
     @property
     def is_language_model(self) -> bool:
         return not hasattr(self, "encoder")
+
+    @property
+    def encoding_shape(self) -> tuple[int, ...]:
+        config = self.config
+        of_prompt = config.decoder_layers, 2, config.key_value_heads, config.head_size
+        return of_prompt if self.is_language_model else (config.width,)
 
     @property
     def output_table(self) -> Float[Array, "vocab width"]:
@@ -133,32 +140,38 @@ class Transformer(nnx.Module):
         """Teacher forcing: what the output layer gets after each of the `previous` tokens."""
         memory = self._memory(source, drop.fork(0))
         tokens, positions, is_new = self._continued(memory, previous, jnp.arange(previous.size))
-        embedded = look_up(self.embedding.embedding[...], jnp.maximum(tokens, 0))
+        embedded = _embed(self.embedding, tokens)
         whole = self.decoder.whole_sequence(jnp.where(is_new, 0, -1))
         hidden = self.decoder(embedded, positions, whole, memory, drop=drop.fork(1)).hidden
         return drop.fork(2)(hidden) * self.config.output_scale
 
     @full_precision
-    def read(
-        self,
-        tokens: Int[Array, " length"],
-        positions: Int[Array, " length"],
-        texts: Int[Array, " length"],
-        drop: Dropout = NO_DROPOUT,
-    ) -> tuple[Vectors, Caches]:
-        """Sources that lie end to end: their vectors, and what each decoder layer keeps of them."""
-        stack = self.decoder if self.is_language_model else self.encoder
-        table = getattr(self, "source_embedding", self.embedding).embedding[...]
-        embedded = look_up(table, jnp.maximum(tokens, 0))
-        hidden, kept, _ = stack(embedded, positions, stack.whole_sequence(texts), drop=drop)
+    def encode(
+        self, tokens: Int[Array, " length"], positions: Int[Array, " length"], texts: Array
+    ) -> Encoding:
+        """Sources that lie end to end. `texts` numbers the one that each token belongs to."""
+        found = self._read(tokens, positions, texts, NO_DROPOUT)
+        return _by_token(found.keys_and_values) if self.is_language_model else found.hidden
+
+    @full_precision
+    def memory_of(self, source: Int[Array, " source"], encoding: Encoding) -> Memory:
         if self.is_language_model:
-            return hidden, kept
-        layers = self.decoder.layers if self.config.decoder_layers else ()
-        return hidden, tuple(layer.cross_attention.remember(hidden) for layer in layers)
+            by_layer = jnp.moveaxis(encoding, 0, 2)
+            return Memory(tuple(KeysAndValues.of(*layer) for layer in by_layer), source)
+        layers = (layer.cross_attention.remember(encoding) for layer in self.decoder.layers)
+        return Memory(tuple(layers), source)
 
     def _memory(self, source: Int[Array, " source"], drop: Dropout) -> Memory:
-        _, layers = self.read(source, jnp.arange(source.size), jnp.minimum(source, 0), drop)
-        return Memory(layers, jnp.asarray(source))
+        source = jnp.asarray(source)
+        found = self._read(source, jnp.arange(source.size), jnp.minimum(source, 0), drop)
+        if self.is_language_model:
+            return Memory(found.keys_and_values, source)
+        return self.memory_of(source, found.hidden)
+
+    def _read(self, tokens: Array, positions: Array, texts: Array, drop: Dropout) -> Pass:
+        stack = self.decoder if self.is_language_model else self.encoder
+        embedded = _embed(getattr(self, "source_embedding", self.embedding), tokens)
+        return stack(embedded, positions, stack.whole_sequence(texts), drop=drop)
 
     def _continued(
         self, memory: Memory, tokens: Int[Array, " rows"], positions: Int[Array, " rows"]
@@ -171,3 +184,14 @@ class Transformer(nnx.Module):
 
     def _to_logits(self) -> Dense:
         return Dense(self.output_table, self.output_layer().bias)
+
+
+@jax.jit
+def _embed(table: nnx.Embed, tokens: Int[Array, " length"]) -> Float[Array, "length width"]:
+    return look_up(table.embedding[...], jnp.maximum(tokens, 0))
+
+
+@jax.jit
+def _by_token(layers: Caches) -> Float[Array, "length layers 2 heads size"]:
+    pairs = [jnp.stack([k.transpose(2, 0, 1), v.transpose(1, 0, 2)], 1) for k, v in layers]
+    return jnp.stack(pairs, 1)

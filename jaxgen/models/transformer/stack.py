@@ -1,9 +1,13 @@
-"""An encoder or a decoder: positions, and then layers."""
+"""An encoder or a decoder: positions, and then layers.
+
+Each stage has a `jit` of its own, so that a stack also runs well outside one.
+"""
 
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
@@ -73,9 +77,10 @@ class Stack(nnx.Module):
             hidden, cache, weights = layer(hidden, context, source, cache, drop.fork(depth))
             kept.append(cache)
         if self.config.pre_norm:
-            hidden = self.final_norm(hidden)
+            hidden = _normalised(self.final_norm, hidden)
         return Pass(hidden, tuple(kept), weights)
 
+    @jax.jit
     def _placed(
         self, embedded: Vectors, positions: Int[Array, " rows"]
     ) -> tuple[Vectors, encodings.Rotation | None]:
@@ -90,7 +95,13 @@ class Stack(nnx.Module):
         is_rotary = config.positions == "rotary"
         return hidden, encodings.rotation(config, positions) if is_rotary else None
 
+    @jax.jit
     def _by_offset(self) -> Float[Array, "offsets heads"] | None:
         if self.config.positions != "relative":
             return None
         return encodings.bias_by_offset(self.config, self.positions.embedding[...], self.is_causal)
+
+
+@jax.jit
+def _normalised(norm: nnx.LayerNorm | nnx.RMSNorm, hidden: Vectors) -> Vectors:
+    return norm(hidden)
