@@ -28,8 +28,11 @@ def train(
     tensorboard: Annotated[
         bool, Option("--tensorboard", help="Also log to RUN/tensorboard.")
     ] = False,
+    trust_code: Annotated[
+        bool, Option("--trust-code", help="Run the Python code stored in the runs that are named.")
+    ] = False,
 ) -> None:
-    """Train an encoder-decoder, or resume its training."""
+    """Train a model, or resume its training."""
     from jaxgen.settings import parse_overrides
     from jaxgen.training.configure import configure
 
@@ -48,8 +51,8 @@ def train(
         "seed": seed,
     }
     given = {key: value for key, value in flags.items() if value is not None}
-    checked = configure(config, given | parse_overrides(overrides or []))
+    checked = configure(config, parse_overrides(overrides or [], given))
 
     import jaxgen  # Only now, so that a mistake in the config is reported at once.
 
-    jaxgen.train(checked, out=out, tensorboard=tensorboard)
+    jaxgen.train(checked, out=out, tensorboard=tensorboard, trust_code=trust_code)

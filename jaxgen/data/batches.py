@@ -14,11 +14,12 @@ _MOST_POSITIONS = 12  # per budgeted token; keeps memory in hand where sources d
 
 
 class Batch(NamedTuple):
-    """Filler rows are all padding."""
+    """`lengths` tells padding from tokens: a source's and a target's, and 0 in filler rows."""
 
     source: Int[np.ndarray, "*trials rows source"]
     target: Int[np.ndarray, "*trials rows target"]
     dropout_seeds: UInt32[np.ndarray, "*trials rows"]
+    lengths: Int[np.ndarray, "*trials rows 2"]
 
 
 class _Bucket(NamedTuple):
@@ -64,6 +65,7 @@ class Batches:
                 self._tokens.padded(pairs, SOURCE, shape[SOURCE]),
                 self._tokens.padded(pairs, TARGET, shape[TARGET]),
                 dropout_seeds[pairs],
+                self._tokens.lengths[pairs],
             )
             yield with_rows(batch, -(-len(shuffled[index]) // batches))
 

@@ -1,16 +1,22 @@
 """Everything that decides what a run learns."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.vocabulary import VocabularySettings
-from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.errors import unknown_name
+from jaxgen.models.lstm.settings import LSTMSettings
+from jaxgen.models.settings import KINDS, ModelSettings, OpenSettings, UserModelSettings
+from jaxgen.runs import code
 from jaxgen.settings import Settings, flatten
 
-FORMAT_VERSION = 1
-_FREE_TO_CHANGE = ("data.", "training.checkpoint_seconds")
+FORMAT_VERSION = 2
+CODE_KEYS = ("model.kind", "training.loss", "validation.metric")  # Each may name the user's code.
+LOSSES = ("cross-entropy", "r-drop", "distillation")
+FREE_TO_CHANGE = ("data.", "training.checkpoint_seconds", "training.keep_checkpoints")
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -35,6 +41,7 @@ class InitSettings(Settings):
 
 
 class TrainingSettings(Settings):
+    loss: str = "cross-entropy"
     epochs: Annotated[Positive, Field(le=1e9)] = 8
     batch_tokens: Count = 1536
     accumulate: Count = 1
@@ -50,6 +57,14 @@ class TrainingSettings(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     log_every: Count = 50
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 60
+    keep_checkpoints: Count = 2
+
+    @field_validator("loss")
+    @classmethod
+    def _check_loss(cls, name: str) -> str:
+        if name not in LOSSES and not code.split(name):
+            raise unknown_name("loss", name, (*LOSSES, "FILE.py:NAME"))
+        return name
 
 
 class ValidationSettings(Settings):
@@ -67,15 +82,72 @@ class RunConfig(Settings):
     data: CorpusSettings = Field(default_factory=CorpusSettings)
     vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
     lengths: LengthSettings = Field(default_factory=LengthSettings)
-    model: ModelSettings = Field(default_factory=ModelSettings)
+    model: ModelSettings = Field(default_factory=LSTMSettings)
     init: InitSettings = Field(default_factory=InitSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
+    loss: OpenSettings = Field(default_factory=OpenSettings)
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
 
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """It runs none of the code that the settings name."""
+        return super().parse(with_names(flatten(values)))
+
+    @classmethod
+    def keys_allowed_with(cls, given: Mapping[str, Any]) -> list[str]:
+        kind = _model_settings(given.get("model.kind"))
+        open_groups = ("loss", "model") if kind is UserModelSettings else ("loss",)
+        return [
+            *(key for key in cls.dotted_keys() if key != "model"),
+            *(f"model.{key}" for key in kind.dotted_keys()),
+            *(key for key in given if key.rpartition(".")[0] in open_groups),
+        ]
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _of_its_kind(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return _model_settings(values.get("kind")).model_validate(values)
+
     def decisive(self) -> dict[str, Any]:
-        """What a run cannot change: all but how often it saves, and where its data is."""
-        return {k: v for k, v in self.flat().items() if not k.startswith(_FREE_TO_CHANGE)}
+        """What a run cannot change: all but how it saves, and where its data is."""
+        return {k: v for k, v in self.flat().items() if not k.startswith(FREE_TO_CHANGE)}
 
     def given(self) -> dict[str, Any]:
         """The settings that were not left to their defaults."""
         return flatten(self.model_dump(mode="json", exclude_unset=True))
+
+
+def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Flat settings in which names stand for objects. A loss also gives its fields."""
+    named = {key: value for key, value in values.items() if (key, value) != ("loss", None)}
+    for key in CODE_KEYS:
+        if callable(part := named.get(key)) or hasattr(part, "against"):
+            if key == "training.loss" and not isinstance(part, type):
+                named = flatten({"loss": vars(part)}) | named
+                part = part if hasattr(part, "__name__") else type(part)
+            is_built_in = part.__module__.startswith("jaxgen.") and hasattr(part, "name")
+            named[key] = part.name if is_built_in else code.name_of(part)
+    return named
+
+
+def overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Flat settings. Another model or loss does without the settings of the one it replaces."""
+    base, changes = with_names(base), with_names(changes)
+    for key, group, default in (
+        ("model.kind", "model.", "lstm"),
+        ("training.loss", "loss.", LOSSES[0]),
+    ):
+        old = base.get(key, default)
+        if len({str(name).rpartition(":")[2] for name in (old, changes.get(key, old))}) > 1:
+            base = {name: value for name, value in base.items() if not name.startswith(group)}
+    return base | changes
+
+
+def _model_settings(kind: object) -> type[ModelSettings]:
+    if code.split(kind):
+        return UserModelSettings
+    if (kind := str(kind or "lstm")) not in KINDS:
+        raise unknown_name("kind of model", kind, (*KINDS, "FILE.py:NAME"))
+    return KINDS[kind]

@@ -15,12 +15,14 @@ from jaxgen import __version__
 from jaxgen.data.output import open_output, replacing
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.vocabulary import SentencePieceTokenizer
-from jaxgen.errors import InputError
-from jaxgen.runs.config import FORMAT_VERSION, RunConfig
+from jaxgen.errors import InputError, argument
+from jaxgen.runs import code
+from jaxgen.runs.config import CODE_KEYS, FORMAT_VERSION, RunConfig
 from jaxgen.runs.locks import sole_writer
 from jaxgen.settings import read_yaml
 
 VOCABULARY_FILES = ("source.model", "target.model")
+_NEW_IN_FORMAT_2 = {"loss"}
 _PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "sentencepiece", "sacrebleu")
 
 
@@ -38,6 +40,9 @@ class RunFolder:
 
     def exists(self) -> bool:
         return self._facts.is_file() and self._config.is_file()
+
+    def has_checkpoints(self) -> bool:
+        return any(self.checkpoints.glob("*/[1-9]*"))
 
     def config(self) -> RunConfig:
         self._require_run()
@@ -61,6 +66,19 @@ class RunFolder:
             SentencePieceTokenizer.read(self.path / name) for name in VOCABULARY_FILES
         )
         return source, target
+
+    def settings(self, given: Mapping[str, Any], trust_code: bool, *groups: str) -> dict[str, Any]:
+        """The run's flat settings in these groups. Code that is not `given` is the run's copy."""
+        found = {k: v for k, v in self.config().flat().items() if k.startswith(groups or "")}
+        for key in CODE_KEYS:
+            if code.split(name := found.get(key)) and key not in given:
+                if not trust_code:
+                    raise InputError(
+                        f"{self} needs Python code of its own, {name}, which can do anything.\n"
+                        f"If you trust it, allow that with {argument('trust_code')}."
+                    )
+                found[key] = self._located(str(name))
+        return found
 
     def length_limit(self) -> LengthLimit:
         return LengthLimit(**self._read_facts()["length_limit"])
@@ -89,7 +107,7 @@ class RunFolder:
     def claimed(self, config: RunConfig, checksums: Mapping[str, str]) -> Iterator[None]:
         """Makes this process the only writer, if the folder is new or holds this very run."""
         self._refuse_foreign_files()
-        busy = f"Another process is writing to {self}. Wait for it, or choose another --out."
+        busy = f"Another process is writing to {self}. Wait for it, or choose another {_out()}."
         with sole_writer(self.path / ".lock", busy):
             if self.exists():
                 self._refuse_other_run(config, checksums)
@@ -104,6 +122,7 @@ class RunFolder:
     ) -> None:
         """`run.json` comes first and marks the folder as ours; `config.yaml` marks it complete."""
         models = dict(zip(VOCABULARY_FILES, (one.serialised for one in vocabularies), strict=True))
+        config, copies = _with_copies_of_code(config)
         facts = {
             "data_sha256": checksums,
             "vocabulary_sha256": {name: _sha256(model) for name, model in models.items()},
@@ -114,14 +133,18 @@ class RunFolder:
         }
         with open_output(self._facts) as out:
             out.write(json.dumps(facts, indent=2) + "\n")
-        for name, model in models.items():
+        for name, contents in (models | copies).items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             with replacing(self.path / name) as draft:
-                draft.write_bytes(model)
+                draft.write_bytes(contents)
         with open_output(self._config) as out:
             yaml.safe_dump(config.model_dump(mode="json"), out, sort_keys=False, allow_unicode=True)
 
     def drop_token_cache(self) -> None:
         shutil.rmtree(self.token_cache, ignore_errors=True)
+
+    def _located(self, name: str) -> str:
+        return str(self.path.absolute() / name) if name.startswith("code/") else name
 
     def _require_run(self) -> None:
         if not self.exists():
@@ -144,7 +167,8 @@ class RunFolder:
                 f"{self._config} has format version {version}, and this "
                 f"jaxgen reads version {FORMAT_VERSION}. Upgrade jaxgen."
             )
-        if missing := [name for name in RunConfig.model_fields if name not in values]:
+        groups = RunConfig.model_fields.keys() - (_NEW_IN_FORMAT_2 if version == "1" else set())
+        if missing := sorted(groups - values.keys()):
             raise _damaged(self._config, f"it has no '{missing[0]}'")
         try:
             return RunConfig.parse(values)
@@ -166,7 +190,7 @@ class RunFolder:
 
     def _refuse_foreign_files(self) -> None:
         if self.path.is_file():
-            raise InputError(f"{self} is a file. Give --out a folder.")
+            raise InputError(f"{self} is a file. Give {_out()} a folder.")
         if self.checkpoints.is_dir():
             self._require_run()
         # Listed first, so that a run which another process is just making does not look foreign.
@@ -175,21 +199,49 @@ class RunFolder:
             self._read_facts()
         elif found:
             raise InputError(
-                f"{self} is not a run, and holds '{found.name}'. Give --out a new or empty folder."
+                f"{self} is not a run, and holds '{found.name}'. "
+                f"Give {_out()} a new or empty folder."
             )
 
     def _refuse_other_run(self, config: RunConfig, checksums: Mapping[str, str]) -> None:
-        new_run = f"For a new run, choose another --out (-s init.run={self} starts from this)."
+        new_run = f"For a new run, choose another {_out()} (init.run={self} starts from this)."
+        if (self.path / "averaged.json").exists():
+            raise InputError(f"{self} is an average, which cannot be resumed.\n{new_run}")
         for split, checksum in self._read_facts()["data_sha256"].items():
             if checksum != checksums[split]:
                 raise InputError(f"{self} holds a run with other {split} data.\n{new_run}")
         stored, asked = self.config().decisive(), config.decisive()
+        for key in CODE_KEYS:
+            if code.split(stored[key]) and code.split(asked[key]):
+                # Until something is saved, the user may still be mending their code.
+                if self.has_checkpoints() and not code.same(self._located(stored[key]), asked[key]):
+                    raise InputError(
+                        f"{self} began with other code than {asked[key]} has now.\nTo resume with "
+                        f"the run's own copy, leave out {key} and give {argument('trust_code')}. "
+                        + new_run
+                    )
+                stored[key] = asked[key]
+        stored = dict.fromkeys(asked) | stored
         if keys := [key for key in asked if stored[key] != asked[key]]:
             differences = "; ".join(f"{key}={stored[key]}, not {asked[key]}" for key in keys)
             flags = " ".join(f"-s {_as_override(key, stored[key])}" for key in keys)
             raise InputError(
                 f"{self} holds a run with {differences}.\nTo resume it, add `{flags}`. {new_run}"
             )
+
+
+def _with_copies_of_code(config: RunConfig) -> tuple[RunConfig, dict[str, bytes]]:
+    """The config as the folder holds it, and the files of the user's code by their places there."""
+    values, copies = config.flat(), {}
+    for key in CODE_KEYS:
+        if (parts := code.split(values[key])) and (files := code.files_of(values[key])):
+            copies |= {f"code/{key}/{name}": contents for name, contents in files.items()}
+            values[key] = f"code/{key}/{next(iter(files))}:{parts[1]}"
+    return RunConfig.parse(values), copies
+
+
+def _out() -> str:
+    return argument("out")
 
 
 def _damaged(path: Path, cause: str) -> InputError:

@@ -13,18 +13,22 @@ from jaxgen.console import log
 from jaxgen.data.batches import Batches
 from jaxgen.data.spool import spool
 from jaxgen.errors import InputError
-from jaxgen.models.spec import ModelSpec
+from jaxgen.models.settings import UserModelSettings
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.interruptions import advice_on_stops
-from jaxgen.training import loop, resuming
+from jaxgen.runs.trained import model_spec, user_model
+from jaxgen.training import loop, origins, resuming
 from jaxgen.training.configure import configure
 from jaxgen.training.devices import Devices
+from jaxgen.training.forced import has_fast_path
+from jaxgen.training.losses import make_loss
 from jaxgen.training.pack import Pack
-from jaxgen.training.preparation import Prepared, choose_vocabularies, prepare
-from jaxgen.training.recorder import Trial
+from jaxgen.training.preparation import Prepared, prepare
+from jaxgen.training.recorder import Recorder
 from jaxgen.training.step import Step
 from jaxgen.training.tensorboard import Events, writer_class
+from jaxgen.training.validation import validation_metric
 
 
 def train(
@@ -34,20 +38,25 @@ def train(
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
     tensorboard: bool = False,
+    trust_code: bool = False,
 ) -> Path:
     """Train a run in the folder `out`, or resume the one that is there. Returns the folder.
 
     Args:
         config: The name of a preset, a YAML file, or what `configure` returned.
-        settings: Changes to a preset or a file, such as `{"training.epochs": 2}`.
+        settings: Changes to a preset or a file, such as `{"training.epochs": 2}`. A model's
+            class, a loss or a metric may be given as the object.
         progress: Show a bar, if stderr is a terminal.
         tensorboard: Also log to the run's `tensorboard` folder.
+        trust_code: Run the Python code that is stored in `out`, `init.run` or a teacher's run.
     """
     if not isinstance(config, RunConfig):
         config = configure(config, settings)
     elif settings:
         raise InputError("Pass settings to `configure`, or a preset or a file to `train`.")
-    [error] = train_together([config], [out], progress=progress, tensorboard=tensorboard)
+    [error] = train_together(
+        [config], [out], progress=progress, tensorboard=tensorboard, trust_code=trust_code
+    )
     if error:
         raise error
     return Path(out)
@@ -60,6 +69,7 @@ def train_together(
     cache: Path | None = None,
     progress: bool = True,
     tensorboard: bool = False,
+    trust_code: bool = False,
 ) -> list[InputError | None]:
     """Train, as one program on all devices, runs that differ only in seed and `Hyperparameters`.
 
@@ -67,6 +77,7 @@ def train_together(
     """
     if tensorboard:
         writer_class()
+    _check_parts(configs[0])
     folders = [RunFolder(out) for out in outs]
     with advice_on_stops(folders[0].path), ExitStack() as held:
         if not hosts.is_leader():
@@ -76,43 +87,58 @@ def train_together(
             checksums = corpus.checksums
             if any(other != checksums for other in hosts.gather(checksums)):
                 raise InputError("The hosts read different data. Give each the same files.")
-            configs = resuming.claim(configs, folders, corpus, held)
+            decided = resuming.claim(configs, folders, corpus, held, trust_code)
+            asked, configs = configs[0], list(map(RunConfig.parse, decided))
             if resuming.leave_finished(folders, tensorboard):
                 return [None] * len(folders)
-            vocabularies = choose_vocabularies(configs[0], corpus, folders[0], cache)
+            vocabularies = origins.vocabularies(configs[0], corpus, folders[0], cache)
             data = prepare(configs[0], corpus, vocabularies, cache)
         step = _step(configs[0], data)
+        teacher = origins.teacher(configs[0], vocabularies, trust_code)
 
-        def trial(config: RunConfig, folder: RunFolder) -> Trial:
-            trial = Trial(config, folder, data, step)
-            if not folder.exists():
+        def recorder(config: RunConfig, folder: RunFolder) -> Recorder:
+            recorder = Recorder(config, folder, data, step)
+            if not folder.has_checkpoints():
                 folder.create(config, checksums, vocabularies, data.length_limit)
-            folder.write_history(trial.history)
+            folder.write_history(recorder.history)
             if tensorboard:
-                trial.events = held.enter_context(closing(Events(folder, trial.history)))
-            return trial
+                recorder.events = held.enter_context(closing(Events(folder, recorder.history)))
+            return recorder
 
-        pack = Pack(lambda: list(map(trial, configs, folders)))
-        start = pack.open()
-        _introduce(step, data, len(configs))
+        pack = Pack(lambda: list(map(recorder, configs, folders)), step)
+        _introduce(asked, step, data, len(configs))
         settings = configs[0].training
         batches = Batches(data.tokens, settings.batch_tokens, settings.shapes)
-        loop.run(pack, configs, batches, step, *start, progress=progress)
+        loop.run(pack, configs, batches, step, teacher, progress=progress)
         if hosts.is_leader():
             folders[0].drop_token_cache()
     return pack.errors()
 
 
+def _check_parts(config: RunConfig) -> None:
+    """Now, since reading the corpus can take minutes."""
+    if isinstance(config.model, UserModelSettings):
+        user_model(config.model)
+    if "training.loss" in config.given():  # Otherwise `loss.*` may be for a resumed run's loss.
+        make_loss(config)
+    validation_metric(config.validation)
+
+
 def _step(config: RunConfig, data: Prepared) -> Step:
     precision: str = config.training.precision
     if precision == "auto":
-        precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
-    spec = ModelSpec(config.model, *map(len, data.vocabularies))
+        # A user's model may not have been written with bfloat16 in mind.
+        is_safe = not isinstance(config.model, UserModelSettings)
+        precision = "bfloat16" if is_safe and jax.default_backend() != "cpu" else "float32"
+    spec = model_spec(config, data.vocabularies)
     return Step(spec, config.training.optimizer, precision, Devices.all())
 
 
-def _introduce(step: Step, data: Prepared, runs: int) -> None:
+def _introduce(asked: RunConfig, step: Step, data: Prepared, runs: int) -> None:
     spec, devices = step.spec, jax.device_count()
+    if asked.given().get("training.dropout") and not has_fast_path(spec.outline):
+        name = type(spec.outline).__name__
+        log.warning("training.dropout does not reach %s, whose layers keep their own rates.", name)
     where = f"{devices} {jax.default_backend()} devices" if devices > 1 else jax.default_backend()
     log.info(
         "Training %s%.2fM parameters on %d pairs, "

@@ -6,8 +6,8 @@ from jaxgen.console import log
 from jaxgen.data.vectors import read_vectors
 from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError
-from jaxgen.generation.loading import read_weights
 from jaxgen.models.spec import ModelSpec, Weights
+from jaxgen.runs.checkpoints import read_weights
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
 
@@ -18,20 +18,28 @@ def first_weights(
     vocabularies: tuple[SentencePieceTokenizer, SentencePieceTokenizer],
 ) -> Weights:
     init = config.init
-    weights = (
-        spec.initial_weights(config.seed) if init.run is None else read_weights(RunFolder(init.run))
-    )
-    source_table = "target" if config.model.embeddings == "shared" else "source"
-    for table, path, vocabulary in zip(
-        (source_table, "target"),
-        (init.source_vectors, init.target_vectors),
-        vocabularies,
-        strict=True,
-    ):
+    if init.run is None:
+        weights = spec.initial_weights(config.seed)
+    else:
+        spec.check(weights := read_weights(RunFolder(init.run)), init.run)
+    for side, path in enumerate((init.source_vectors, init.target_vectors)):
         if path is not None:
-            name = f"{table}_embedding/embedding"
-            weights[name] = _with_vectors(weights[name], vocabulary, path, config.data.encoding)
+            name = _table_name(spec, side)
+            weights[name] = _with_vectors(
+                weights[name], vocabularies[side], path, config.data.encoding
+            )
     return weights
+
+
+def _table_name(spec: ModelSpec, side: int) -> str:
+    if not hasattr(type(spec.outline), "embeddings"):
+        raise InputError(
+            f"To take word vectors, {type(spec.outline).__name__} needs a method embeddings() "
+            "that returns its source's and its target's nnx.Embed."
+        )
+    table = spec.outline.embeddings()[side]
+    [name] = spec.parameters(within=lambda layer: layer is table)
+    return name
 
 
 def _with_vectors(

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,9 +11,9 @@ import numpy as np
 from jaxgen.console import progress_bar
 from jaxgen.data.batches import Batch, Batches
 from jaxgen.runs.config import RunConfig
-from jaxgen.training.optimizer import Hyperparameters
+from jaxgen.training.optimizer import Hyperparameters, schedule
 from jaxgen.training.pack import Pack, stack
-from jaxgen.training.step import Step, Totals, TrainState
+from jaxgen.training.step import Step, Totals
 
 
 def run(
@@ -20,30 +21,29 @@ def run(
     configs: Sequence[RunConfig],
     batches: Batches,
     step: Step,
-    start: int,
-    learners: TrainState,
+    teacher: Any,
     *,
     progress: bool,
 ) -> None:
+    start, states = pack.open()
+    states, teacher = step.devices.replicate((states, teacher))
     settings = configs[0].training
     steps_per_epoch = batches.per_epoch / settings.accumulate
     total = math.ceil(settings.epochs * steps_per_epoch)
     validate_every = max(1, round(min(configs[0].validation.every * steps_per_epoch, total)))
     streams = [batches.stream(config.seed, start * settings.accumulate) for config in configs]
+    peak, shares = stack(list(map(Hyperparameters.of, configs))), schedule(settings, total, start)
 
     def next_batch() -> Batch:
         return step.devices.split(stack([next(stream) for stream in streams]))
 
-    learners = step.devices.replicate(learners)
     unlogged: list[Totals] = []
     since = time.monotonic()
     with progress_bar("Training", total, start, show=progress) as advance:
         for done in range(start + 1, total + 1):
-            rates = stack(
-                [Hyperparameters.at(config.training, done - 1, total) for config in configs]
-            )
+            rates = peak.learning_rate * next(shares)
             parts = (next_batch() for _ in range(settings.accumulate))
-            learners, totals = step(learners, parts, rates)
+            states, totals = step(states, parts, peak._replace(learning_rate=rates), teacher)
             # One step ahead keeps the device busy. More would only make the bar lie.
             jax.block_until_ready(unlogged[-1:])
             unlogged.append(totals)
@@ -52,21 +52,23 @@ def run(
             validate = done % validate_every == 0 or done == total
             if not validate and done % settings.log_every:
                 continue
-            losses, tokens = np.array(jax.device_get(unlogged), np.float64).sum(axis=0)
-            seconds = time.monotonic() - since
-            rows = [
-                {
-                    "step": done,
-                    "epoch": round(done / steps_per_epoch, 3),
-                    "learning_rate": float(rate),
-                    "train_loss": float(loss / count),
-                    "tokens_per_second": round(count / seconds),
-                }
-                for rate, loss, count in zip(rates.learning_rate, losses, tokens, strict=True)
-            ]
-            orders = pack.record(learners, rows, validate=validate, last=done == total)
-            if orders.stop:
+            clock = {"step": done, "epoch": round(done / steps_per_epoch, 3)}
+            rows = [clock | figures for figures in _figures(unlogged, rates, since)]
+            stop, rejoined = pack.record(states, rows, validate=validate, last=done == total)
+            if stop:
                 return
-            if orders.learners:
-                learners = step.devices.replicate(orders.learners)
+            if rejoined:
+                states = step.devices.replicate(rejoined)
             unlogged, since = [], time.monotonic()
+
+
+def _figures(totals: list[Totals], rates: np.ndarray, since: float) -> list[dict[str, float]]:
+    """For each run, the means over the steps since the last log."""
+    sums = {name: each.sum(0, np.float64) for name, each in stack(jax.device_get(totals)).items()}
+    seconds = time.monotonic() - since
+    return [
+        {"learning_rate": float(rate)}
+        | {f"train_{name}": float(each[run, 0] / each[run, 1]) for name, each in sums.items()}
+        | {"tokens_per_second": round(sums["loss"][run, 1] / seconds)}
+        for run, rate in enumerate(rates)
+    ]

@@ -1,62 +1,72 @@
 """The optimiser and its schedules."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
+import numpy as np
 import optax
+from flax import nnx
 from jaxtyping import ArrayLike, Float
 
-from jaxgen.models.spec import Weights
-from jaxgen.runs.config import TrainingSettings
+from jaxgen.models.spec import ModelSpec, Weights
+from jaxgen.runs.config import RunConfig, TrainingSettings
+from jaxgen.training.losses import CrossEntropy, Loss, make_loss
 
 _MUON_RMS = 0.1  # of an update at a rate of 1, so that Muon and Adam can share one rate
+_BLOCK = 1024  # steps whose rates are worked out in one call
 
 
 class Hyperparameters(NamedTuple):
     """The float settings. They are traced, so changing one compiles nothing."""
 
-    learning_rate: Float[ArrayLike, "*trials"]
-    weight_decay: Float[ArrayLike, "*trials"]
-    clip_norm: Float[ArrayLike, "*trials"]
-    dropout: Float[ArrayLike, "*trials"]
-    label_smoothing: Float[ArrayLike, "*trials"]
+    learning_rate: Float[ArrayLike, "*runs"]
+    weight_decay: Float[ArrayLike, "*runs"]
+    clip_norm: Float[ArrayLike, "*runs"]
+    dropout: Float[ArrayLike, "*runs"]
+    label_smoothing: Float[ArrayLike, "*runs"]
+    loss: Loss = CrossEntropy()
 
     @classmethod
-    def at(cls, settings: TrainingSettings, step: int, total_steps: int) -> "Hyperparameters":
-        rates = cls(*(getattr(settings, name) for name in cls._fields))
-        share = _schedule(settings, step, total_steps)
-        return rates._replace(learning_rate=settings.learning_rate * share)
+    def of(cls, config: RunConfig) -> "Hyperparameters":
+        """With the peak learning rate."""
+        named = cls(*(getattr(config.training, name) for name in cls._fields))
+        return named._replace(loss=make_loss(config))
 
 
-def _schedule(settings: TrainingSettings, step: int, total_steps: int) -> float:
-    """The share of the peak rate at a step, counted from 0."""
+def schedule(settings: TrainingSettings, total_steps: int, start: int = 0) -> Iterator[float]:
+    """The share of the peak rate at each step, from the one numbered `start`."""
     warmup = min(settings.warmup_steps, total_steps // 4)
-    if step < warmup:
-        return (step + 1) / warmup
-    done = (step - warmup) / (total_steps - warmup)
-    return {
-        "linear": 1 - done,
-        "cosine": (1 + math.cos(math.pi * done)) / 2,
-        "inverse-sqrt": math.sqrt((warmup + 1) / (step + 1)),
-        "constant": 1.0,
+    rise, rest = max(warmup, 1), float(total_steps - warmup)
+    decay = {
+        "linear": optax.linear_schedule(1.0, 0.0, rest),
+        "cosine": optax.cosine_decay_schedule(1.0, rest),
+        "inverse-sqrt": lambda step: (1 + step / (warmup + 1)) ** -0.5,
+        "constant": optax.constant_schedule(1.0),
     }[settings.schedule]
+    warm = optax.linear_schedule(1 / rise, 1 + 1 / rise, rise)
+    shares = jax.jit(optax.join_schedules([warm, decay], [warmup]))
+    for first in itertools.count(start, _BLOCK):
+        yield from shares(np.float32(first + np.arange(_BLOCK))).tolist()
 
 
-def optimizer(name: str, rates: Hyperparameters) -> optax.GradientTransformation:
+def optimizer(name: str, spec: ModelSpec, values: Hyperparameters) -> optax.GradientTransformation:
     """Muon for the hidden matrices and Adam for the rest, or Adam for all; with decoupled decay."""
+    hidden = spec.parameters(within=lambda layer: not isinstance(layer, nnx.Embed))
 
     def uses_muon(weights: Weights) -> dict[str, bool]:
-        return {key: name == "muon" and key.endswith("kernel") for key in weights}
+        return {key: name == "muon" and key in hidden and weights[key].ndim == 2 for key in weights}
 
     def decays(weights: Weights) -> dict[str, bool]:
         return {key: weight.ndim > 1 for key, weight in weights.items()}
 
     return optax.chain(
-        optax.clip_by_global_norm(rates.clip_norm),
+        optax.clip_by_global_norm(values.clip_norm),
         optax.partition({True: _muon(), False: optax.scale_by_adam(b2=0.98)}, uses_muon),
-        optax.add_decayed_weights(rates.weight_decay, decays),
-        optax.scale_by_learning_rate(rates.learning_rate),
+        optax.add_decayed_weights(values.weight_decay, decays),
+        optax.scale_by_learning_rate(values.learning_rate),
     )
 
 

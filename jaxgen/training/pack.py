@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,21 +10,29 @@ import numpy as np
 from jaxgen.errors import InputError
 from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
+from jaxgen.training.losses import make_loss
 from jaxgen.training.optimizer import Hyperparameters
-from jaxgen.training.recorder import Trial
-from jaxgen.training.step import TrainState
+from jaxgen.training.recorder import Recorder
+from jaxgen.training.step import Step, TrainState
 
-FREE_IN_A_PACK = ("seed", *(f"training.{name}" for name in Hyperparameters._fields))
+FREE_IN_A_PACK = ("seed", *(f"training.{key}" for key in Hyperparameters._fields if key != "loss"))
+
+
+def free_in_a_pack(config: RunConfig) -> tuple[str, ...]:
+    """The keys in which other runs may differ from this one, and still train with it."""
+    leaves = jax.tree.leaves_with_path(make_loss(config))
+    return *FREE_IN_A_PACK, *(f"loss.{path[0].name}" for path, _ in leaves)
 
 
 def check_packable(configs: Sequence[RunConfig]) -> None:
+    free = free_in_a_pack(configs[0])
     first, *others = (config.flat() for config in configs)
     for other in others:
-        for key, value in first.items():
-            if other[key] != value and key not in FREE_IN_A_PACK:
+        for key in first | other:
+            if first.get(key) != other.get(key) and key not in (*free, "format_version"):
                 raise InputError(
-                    f"Runs with {key}={value} and {key}={other[key]} cannot train as one program. "
-                    f"They may differ only in {', '.join(FREE_IN_A_PACK)}."
+                    f"Runs with {key}={first.get(key)} and {key}={other.get(key)} cannot train as "
+                    f"one program. They may differ only in {', '.join(free)}."
                 )
 
 
@@ -32,57 +40,58 @@ def stack(trees: Sequence[Any]) -> Any:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-class Orders(NamedTuple):
-    """What the loop is to do next."""
-
-    stop: bool = False
-    learners: TrainState | None = None
-    """To go on from these, in place of its own."""
-
-
 class Pack:
-    """The trials, which exist on the leading host only.
+    """The runs' recorders, which exist on the leading host only. Hosts exchange plain values.
 
-    A trial that has ended, or that was saved at a later step than the others, rides along and is
+    A run that has ended, or that was saved at a later step than the others, rides along and is
     ignored until the others reach it. So a resumed pack runs the very program of an unbroken one.
     """
 
-    def __init__(self, make_trials: Callable[[], list[Trial]]) -> None:
-        self._make_trials = make_trials
-        self._trials: list[Trial] = []
+    def __init__(self, make_recorders: Callable[[], list[Recorder]], step: Step) -> None:
+        self._make_recorders = make_recorders
+        self._structure = jax.tree.structure(step.abstract_state())
+        self._runs: list[Recorder] = []
         self._saved_at = time.monotonic()
 
-    @on_leader
     def open(self) -> tuple[int, TrainState]:
-        """The step to start after, and the learners then. Some run must be unfinished."""
-        self._trials = self._make_trials()
-        self._saved_at = time.monotonic()
-        steps = [trial.steps_done for trial in self._trials if not trial.finished]
-        return min(steps), self._learners()
+        """The step to start after, and the states then. Some run must be unfinished."""
+        start, leaves = self._open()
+        return start, jax.tree.unflatten(self._structure, leaves)
+
+    def record(
+        self, states: TrainState, rows: Sequence[dict[str, Any]], *, validate: bool, last: bool
+    ) -> tuple[bool, TrainState | None]:
+        """Takes each run's figures. Says whether to stop, and any states to go on from instead."""
+        stop, leaves = self._record(states, rows, validate, last)
+        return stop, leaves and jax.tree.unflatten(self._structure, leaves)
+
+    def errors(self) -> list[InputError | None]:
+        messages = on_leader(lambda: [run.failure for run in self._runs])()
+        return [InputError(message) if message else None for message in messages]
 
     @on_leader
-    def record(
-        self, learners: TrainState, rows: Sequence[dict[str, Any]], *, validate: bool, last: bool
-    ) -> Orders:
-        """Takes a row of figures for each run."""
-        step, every = rows[0]["step"], self._trials[0].config.training.checkpoint_seconds
-        joining = any(trial.steps_done == step and not trial.finished for trial in self._trials)
+    def _open(self) -> list[Any]:
+        self._runs = self._make_recorders()
+        self._saved_at = time.monotonic()
+        return [min(run.steps_done for run in self._runs if not run.finished), self._leaves()]
+
+    @on_leader
+    def _record(
+        self, states: TrainState, rows: Sequence[dict[str, Any]], validate: bool, last: bool
+    ) -> list[Any]:
+        step, every = rows[0]["step"], self._runs[0].config.training.checkpoint_seconds
+        joining = any(run.steps_done == step and not run.finished for run in self._runs)
         save = validate or joining or time.monotonic() - self._saved_at >= every
-        on_host = jax.tree.map(np.array, learners) if save else None
-        for index, (trial, row) in enumerate(zip(self._trials, rows, strict=True)):
-            if not trial.finished and trial.steps_done < step:
-                trial.record(row, _take(on_host, index), validate=validate, last=last)
+        on_host = jax.tree.map(np.array, states) if save else None
+        for index, (run, row) in enumerate(zip(self._runs, rows, strict=True)):
+            if not run.finished and run.steps_done < step:
+                run.record(row, _take(on_host, index), validate=validate, last=last)
         if save:
             self._saved_at = time.monotonic()
-        stop = all(trial.finished for trial in self._trials)
-        return Orders(stop, self._learners() if joining else None)
+        return [all(run.finished for run in self._runs), self._leaves() if joining else None]
 
-    @on_leader
-    def errors(self) -> list[InputError | None]:
-        return [trial.error for trial in self._trials]
-
-    def _learners(self) -> TrainState:
-        return stack([trial.learner for trial in self._trials])
+    def _leaves(self) -> list[np.ndarray]:
+        return jax.tree.leaves(stack([run.state for run in self._runs]))
 
 
 def _take(stacked: Any, index: int) -> Any:

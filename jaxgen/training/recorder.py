@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from jaxgen.console import log
-from jaxgen.errors import InputError
+from jaxgen.errors import argument
+from jaxgen.models.seeded import seeded
 from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
@@ -24,7 +25,7 @@ def finished_history(folder: RunFolder) -> list[dict[str, Any]]:
     return saved.notes["history"] if saved and saved.notes["finished"] else []
 
 
-class Trial:
+class Recorder:
     """Starts from the folder's latest checkpoint, or else from the beginning."""
 
     def __init__(self, config: RunConfig, folder: RunFolder, data: Prepared, step: Step) -> None:
@@ -32,36 +33,36 @@ class Trial:
         self._spec = step.spec
         self._validator = Validator(config.validation, data)
         self._latest, self._best = Checkpoints(folder, "latest"), Checkpoints(folder, "best")
-        self.error: InputError | None = None
+        self.failure: str | None = None
         self.events: Events | None = None
 
         saved = self._latest.restore("weights", "optimizer")
         if saved is None:
             self.steps_done, self.finished = 0, False
             self.history: list[dict[str, Any]] = []
-            self.learner = step.start(first_weights(config, step.spec, data.vocabularies))
+            self.state = step.start(first_weights(config, step.spec, data.vocabularies))
         else:
             self.steps_done, self.finished = saved.step, saved.notes["finished"]
             self.history = saved.notes["history"]
-            self.learner = _learner(step, saved.items)
-            state = "is finished" if self.finished else f"resumes after step {saved.step}"
-            log.info("%s %s.", folder, state)
+            self.state = _restored(step, saved.items)
+            news = "is finished" if self.finished else f"resumes after step {saved.step}"
+            log.info("%s %s.", folder, news)
         self._started_at = time.monotonic() - (self.history[-1]["seconds"] if self.history else 0)
 
     def record(
-        self, row: dict[str, Any], learner: TrainState | None, *, validate: bool, last: bool
+        self, row: dict[str, Any], state: TrainState | None, *, validate: bool, last: bool
     ) -> None:
-        """Logs the steps since the last call, and saves the learner if there is one.
+        """Logs the steps since the last call, and saves the state if there is one.
 
         Validating needs one.
         """
         self.steps_done = row["step"]
-        weights = learner.weights if learner else {}
+        weights = state.weights if state else {}
         if not all(np.isfinite(x).all() for x in (row["train_loss"], *weights.values())):
             self._diverge()
             return
         if validate:
-            row |= self._validator(self._spec.assemble(jax.device_put(weights)))
+            row |= self._validator(seeded(self._spec.assemble(jax.device_put(weights))))
             self._announce(row)
         self.history.append(row | {"seconds": round(time.monotonic() - self._started_at, 2)})
         self.folder.append_history(self.history[-1])
@@ -71,19 +72,21 @@ class Trial:
         if validate and max(self._validations(), key=self._merit)["step"] == row["step"]:
             self._best.save(row["step"], {"weights": weights}, {})
         self.finished = last or (validate and self._is_out_of_patience())
-        if learner:
-            self.learner = learner
+        if state:
+            self.state = state
             self._save_latest()
 
     def _save_latest(self) -> None:
-        leaves = jax.tree.leaves(self.learner.optimizer_state)
+        leaves = jax.tree.leaves(self.state.optimizer_state)
         self._latest.save(
             self.steps_done,
             {
-                "weights": self.learner.weights,
+                "weights": self.state.weights,
                 "optimizer": {str(i): x for i, x in enumerate(leaves)},
             },
             {"finished": self.finished, "history": self.history},
+            keep=self.config.training.keep_checkpoints,
+            validated=[row["step"] for row in self._validations()],
         )
 
     def _validations(self) -> list[dict[str, Any]]:
@@ -116,15 +119,14 @@ class Trial:
 
     def _diverge(self) -> None:
         self.finished = True
-        self.error = InputError(
+        self.failure = (
             f"{self.folder}: the loss was no longer a number by step {self.steps_done}. "
             "Any earlier checkpoint is intact.\nTrain with a lower training.learning_rate and a "
-            f"new --out; to go on from that checkpoint, add -s init.run={self.folder}"
+            f"new {argument('out')}; to go on from that checkpoint, set init.run={self.folder}"
         )
 
 
-def _learner(step: Step, items: dict[str, Any]) -> TrainState:
-    weights = dict(items["weights"])
-    shapes, structure = jax.tree.flatten(jax.eval_shape(step.start, weights).optimizer_state)
+def _restored(step: Step, items: dict[str, Any]) -> TrainState:
+    shapes, structure = jax.tree.flatten(step.abstract_state().optimizer_state)
     leaves = [items["optimizer"][str(i)] for i in range(len(shapes))]
-    return TrainState(weights, jax.tree.unflatten(structure, leaves))
+    return TrainState(dict(items["weights"]), jax.tree.unflatten(structure, leaves))

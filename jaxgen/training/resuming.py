@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 from jaxgen.console import log
 from jaxgen.data.corpus import CorpusSettings
@@ -10,7 +11,7 @@ from jaxgen.data.spool import Spool
 from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.training.configure import resolve_defaults, tell_of_kept_settings
+from jaxgen.training.defaults import resolve_defaults, tell_of_kept_settings
 from jaxgen.training.pack import check_packable
 from jaxgen.training.recorder import finished_history
 from jaxgen.training.tensorboard import Events
@@ -18,31 +19,36 @@ from jaxgen.training.tensorboard import Events
 
 def data_settings(config: RunConfig, folder: RunFolder) -> CorpusSettings:
     """Each host reads the files that it was given, or else those that the run began with."""
-    stored = on_leader(lambda: folder.config().data if folder.exists() else None)()
+    stored = on_leader(lambda: folder.config().data.flat() if folder.exists() else None)()
     data = config.data
     if stored is None or data.dataset:
         return data
-    kept = stored.flat()
+    kept = stored
     if data.source or data.pairs:  # The files may have moved, and are read as they were.
         how = ("encoding", "source_field", "target_field", "header")
-        kept = {} if stored.dataset else {key: kept[key] for key in how}
+        kept = {} if stored["dataset"] else {key: kept[key] for key in how}
     return CorpusSettings.parse(kept | data.model_dump(exclude_unset=True))
 
 
 @on_leader
 def claim(
-    configs: Sequence[RunConfig], folders: Sequence[RunFolder], corpus: Spool, held: ExitStack
-) -> list[RunConfig]:
-    """Takes hold of the folders, and decides every setting."""
-    suited = [
-        resolve_defaults(config, corpus, folder)
+    configs: Sequence[RunConfig],
+    folders: Sequence[RunFolder],
+    corpus: Spool,
+    held: ExitStack,
+    trust_code: bool,
+) -> list[dict[str, Any]]:
+    """Takes hold of the folders, and gives each run's settings with every one decided."""
+    resolved = [
+        resolve_defaults(config, corpus, folder, trust_code)
         for config, folder in zip(configs, folders, strict=True)
     ]
-    check_packable(suited)
-    for config, folder in zip(suited, folders, strict=True):
+    check_packable(resolved)
+    for config, folder in zip(resolved, folders, strict=True):
         held.enter_context(folder.claimed(config, corpus.checksums))
-    tell_of_kept_settings(configs[0], suited[0], corpus)
-    return suited
+    if folders[0].exists():
+        tell_of_kept_settings(configs[0], resolved[0], corpus)
+    return [config.flat() for config in resolved]
 
 
 @on_leader

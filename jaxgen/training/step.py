@@ -15,20 +15,20 @@ import optax
 from jaxtyping import Array, Float, PyTree
 
 from jaxgen.data.batches import Batch
-from jaxgen.models.dropout import Dropout
+from jaxgen.errors import InputError
+from jaxgen.models.precision import full_precision
 from jaxgen.models.spec import ModelSpec, Weights
 from jaxgen.training.devices import Devices
+from jaxgen.training.forced import ForcedBatch
 from jaxgen.training.optimizer import Hyperparameters, optimizer
+
+Totals = dict[str, Float[Array, "*runs 2"]]
+"""Each logged term's sum and count. `loss` is the negative log-likelihood, counted in tokens."""
 
 
 class TrainState(NamedTuple):
     weights: Weights
     optimizer_state: PyTree
-
-
-class Totals(NamedTuple):
-    negative_log_likelihood: Float[Array, "*trials"]
-    tokens: Float[Array, "*trials"]
 
 
 @dataclass(frozen=True)
@@ -43,49 +43,79 @@ class Step:
     @functools.partial(jax.jit, static_argnums=0)
     def start(self, weights: Weights) -> TrainState:
         """One run's state before its first step."""
-        return TrainState(
-            weights, optimizer(self.optimizer, Hyperparameters(1, 0, 1, 0, 0)).init(weights)
-        )
+        transformation = optimizer(self.optimizer, self.spec, Hyperparameters(1, 0, 1, 0, 0))
+        return TrainState(weights, transformation.init(self._trained(weights)))
+
+    def abstract_state(self) -> TrainState:
+        return jax.eval_shape(self.start, self.spec.abstract_weights())
 
     def __call__(
-        self, learners: TrainState, batches: Iterable[Batch], rates: Hyperparameters
+        self,
+        states: TrainState,
+        batches: Iterable[Batch],
+        hyperparameters: Hyperparameters,
+        teacher: Any = None,
     ) -> tuple[TrainState, Totals]:
-        """One update from the mean loss per token over all of `batches`. Consumes `learners`."""
-        gradients, totals = functools.reduce(
-            _add, (self.gradients(learners.weights, batch, rates) for batch in batches)
-        )
-        return self._update(learners, gradients, totals, rates), totals
+        """One update from the mean loss per token over all of `batches`. Consumes `states`."""
+        parts = (self.gradients(states.weights, one, hyperparameters, teacher) for one in batches)
+        gradients, totals = functools.reduce(_add, parts)
+        return self._update(states, gradients, totals, hyperparameters), totals
 
     @functools.partial(jax.jit, static_argnums=0)
     def gradients(
-        self, weights: Weights, batch: Batch, rates: Hyperparameters
+        self, weights: Weights, batch: Batch, hyperparameters: Hyperparameters, teacher: Any = None
     ) -> tuple[Weights, Totals]:
-        """Of the summed loss."""
-        of_share = functools.partial(_for_each_run, jax.grad(self._loss, has_aux=True))
-        return self.devices.summed(of_share)(weights, batch, rates)
+        """Of the summed loss. All runs share the teacher."""
 
-    def _loss(self, weights: Weights, batch: Batch, rates: Hyperparameters) -> tuple[Array, Totals]:
-        model = self.spec.assemble(optax.tree.cast(weights, jnp.dtype(self.precision)))
-        sources, targets, seeds = map(jnp.asarray, batch)
-        drop = Dropout(seeds, rates.dropout)
-        smoothed, plain = model.losses(sources, targets, rates.label_smoothing, drop)
-        return smoothed.sum(), Totals(plain.sum(), jnp.sum(targets != model.pad_id))
+        def of_share(weights: Weights, batch: Batch, others: tuple[Hyperparameters, Any]) -> Any:
+            gradient = jax.grad(functools.partial(self._loss, teacher=others[1]), has_aux=True)
+            return _for_each_run(gradient, self._trained(weights), weights, batch, others[0])
+
+        return self.devices.summed(of_share)(weights, batch, (hyperparameters, teacher))
+
+    @full_precision
+    def _loss(
+        self,
+        trained: Weights,
+        weights: Weights,
+        batch: Batch,
+        values: Hyperparameters,
+        teacher: Any,
+    ) -> tuple[Array, Totals]:
+        model = self.spec.assemble(weights | optax.tree.cast(trained, jnp.dtype(self.precision)))
+        forced = ForcedBatch(model, batch, values.dropout, values.label_smoothing, teacher)
+        loss, terms = result if isinstance(result := values.loss(forced), tuple) else (result, {})
+        terms = terms | {"loss": forced.negative_log_likelihood()}
+        return _total(loss, forced)[0], {name: _total(terms[name], forced) for name in terms}
 
     @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
     def _update(
-        self, learners: TrainState, gradients: Weights, totals: Totals, rates: Hyperparameters
+        self, states: TrainState, gradients: Weights, totals: Totals, values: Hyperparameters
     ) -> TrainState:
         def update(
-            learner: TrainState, gradients: Weights, totals: Totals, rates: Hyperparameters
+            state: TrainState, gradients: Weights, totals: Totals, values: Hyperparameters
         ) -> TrainState:
-            changes, state = optimizer(self.optimizer, rates).update(
-                optax.tree.scale(1 / totals.tokens, gradients),
-                learner.optimizer_state,
-                learner.weights,
+            trained, per_token = self._trained(state.weights), 1 / totals["loss"][1]
+            changes, optimizer_state = optimizer(self.optimizer, self.spec, values).update(
+                optax.tree.scale(per_token, gradients), state.optimizer_state, trained
             )
-            return TrainState(optax.apply_updates(learner.weights, changes), state)
+            weights = state.weights | optax.apply_updates(trained, changes)
+            return TrainState(weights, optimizer_state)
 
-        return _for_each_run(update, learners, gradients, totals, rates)
+        return _for_each_run(update, states, gradients, totals, values)
+
+    def _trained(self, weights: Weights) -> Weights:
+        return {name: weights[name] for name in self.spec.parameters()}
+
+
+def _total(values: Array, batch: ForcedBatch) -> Float[Array, " 2"]:
+    real = batch.mask if jnp.ndim(values) == 2 else batch.lengths > 0
+    if jnp.shape(values) != real.shape:
+        raise InputError(
+            f"The loss gave an array of shape {jnp.shape(values)}. Give a value for each token, "
+            f"{batch.mask.shape}, or for each pair, {batch.lengths.shape}, and do not sum them."
+        )
+    return jnp.stack([jnp.where(real, values, 0).sum(dtype=jnp.float32), real.sum()])
 
 
 def _for_each_run(function: Callable[..., Any], *stacks: PyTree) -> Any:

@@ -4,8 +4,14 @@ import math
 
 from jaxgen import decoding, metrics
 from jaxgen.generation.generator import Generator
+from jaxgen.runs import code
 from jaxgen.runs.config import ValidationSettings
 from jaxgen.training.preparation import Prepared
+
+
+def validation_metric(settings: ValidationSettings) -> metrics.Metric:
+    options = {"lowercase": settings.lowercase, "language": settings.language}
+    return metrics.get(code.passed(settings.metric), None, **options)
 
 
 class Validator:
@@ -14,13 +20,13 @@ class Validator:
     def __init__(self, settings: ValidationSettings, data: Prepared) -> None:
         self._data = data
         references: dict[tuple[int, ...], list[str]] = {}
-        for (_, reference), (source, _) in data.validation:
+        texts = {}
+        for (text, reference), (source, _) in data.validation:
             references.setdefault(tuple(source), []).append(reference)
+            texts[tuple(source)] = text
         self._sources = list(references)
-        self.metric = metrics.get(
-            settings.metric, lowercase=settings.lowercase, language=settings.language
-        )
-        self._scorer = self.metric.against(list(references.values()))
+        self.metric = validation_metric(settings)
+        self._scorer = self.metric.against(list(references.values()), list(texts.values()))
 
     def __call__(self, model: decoding.StepModel) -> dict[str, float]:
         """`valid_loss` is the negative log-likelihood per token, with no smoothing."""

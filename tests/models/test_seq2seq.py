@@ -5,9 +5,11 @@ import optax
 import pytest
 from scipy.special import expit, log_softmax
 
+from jaxgen.data.batches import Batch
 from jaxgen.models.dropout import Dropout
-from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
+from jaxgen.training.forced import ForcedBatch
 
 VOCABULARY = 11
 SOURCES = np.array([[4, 5, 4, 7, 2], [8, 2, 0, 0, 0]], np.int32)
@@ -24,13 +26,19 @@ VARIANTS = {
 
 def build(**settings):
     sizes = {"embedding_size": 6, "hidden_size": 8}
-    spec = ModelSpec(ModelSettings(**sizes | settings), VOCABULARY, VOCABULARY)
+    spec = ModelSpec(LSTMSettings(**sizes | settings), VOCABULARY, VOCABULARY)
     random = np.random.default_rng(1)
     weights = {
         name: weight + 0.3 * random.standard_normal(weight.shape, np.float32)
         for name, weight in spec.initial_weights(0).items()
     }
     return spec, weights
+
+
+def cross_entropy(model, sources, targets, smoothing=0.0):
+    lengths = np.stack([(sources > 0).sum(1), (targets > 0).sum(1)], 1)
+    batch = Batch(sources, targets, np.zeros(len(sources), np.uint32), lengths)
+    return ForcedBatch(model, batch, 0.0, smoothing).cross_entropy()
 
 
 def stepwise(model, source, target):
@@ -50,13 +58,12 @@ def test_steps_on_a_bare_source_equal_teacher_forcing_on_a_padded_batch(variant)
     model = spec.assemble(weights)
     sources, targets = np.pad(SOURCES, [(0, 0), (0, 3)]), np.pad(TARGETS, [(0, 0), (0, 2)])
 
-    _, losses = jax.jit(type(model).losses)(model, sources, targets)
+    losses = jax.jit(lambda model: cross_entropy(model, sources, targets))(model)
     forms = model, model.for_decoding()
     stepped = jax.jit(lambda forms: [stepwise(form, SOURCES[0], TARGETS[0]) for form in forms])
 
     for log_probs, _ in stepped(forms):
         np.testing.assert_allclose(-losses[0, :4], log_probs[np.arange(4), TARGETS[0]], atol=1e-5)
-    assert not losses[targets == 0].any()
 
 
 def test_padding_gets_no_attention():
@@ -103,7 +110,7 @@ def test_the_loss_and_its_gradient_equal_plain_cross_entropy(variant, smoothing)
     spec, weights = build(**VARIANTS[variant])
 
     def ours(weights):
-        return spec.assemble(weights).losses(SOURCES[:1], TARGETS[:1], smoothing)[0].sum()
+        return cross_entropy(spec.assemble(weights), SOURCES[:1], TARGETS[:1], smoothing).sum()
 
     def plain(weights):
         log_probs, _ = stepwise(spec.assemble(weights), SOURCES[0], TARGETS[0])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxgen.generation.loading import read_weights
+from jaxgen.runs.checkpoints import read_weights
 from jaxgen.runs.folder import RunFolder
 
 

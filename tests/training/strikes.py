@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxgen.cli.main import main
-from jaxgen.training.recorder import Trial
+from jaxgen.training.recorder import Recorder
 
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(["pytest", "jaxgen.training.api", "orbax.checkpoint"])
@@ -58,11 +58,11 @@ def fill(disk):
 def _run(arguments, scratch, stages, strike, delay):
     os.dup2(os.open(scratch / "stderr", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    logged, waiting, record = [0], set(stages), Trial.record
+    logged, waiting, record = [0], set(stages), Recorder.record
 
-    def counting(trial, row, *given, **options):
+    def counting(recorder, row, *given, **options):
         logged.append(row["step"])
-        record(trial, row, *given, **options)
+        record(recorder, row, *given, **options)
 
     def watched(stage, function, *given, **options):
         if stage not in waiting or logged[-1] < stage.step:
@@ -84,7 +84,7 @@ def _run(arguments, scratch, stages, strike, delay):
             lambda *given, **options: watched(stage, function, *given, **options),
         )
 
-    Trial.record = counting
+    Recorder.record = counting
     for stage in stages:
         watch(stage)
     sys.argv = ["jaxgen", *map(str, arguments)]

@@ -14,7 +14,7 @@ from jaxgen import InputError
 from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.folder import RunFolder
 from jaxgen.settings import parse_overrides
-from jaxgen.training import configure
+from jaxgen.training import configure, defaults
 from jaxgen.training.resuming import data_settings
 from tests.toy_corpus import TINY
 from tests.training.runs import assert_same_run, contents
@@ -67,7 +67,7 @@ def test_a_moved_run_resumes_on_moved_data_with_its_own_settings(
 
 
 def test_new_defaults_do_not_touch_a_run_that_has_begun(copied_run, train, monkeypatch):
-    monkeypatch.setattr(configure, "_defaults", lambda *_: {"vocabulary.source_size": 9})
+    monkeypatch.setattr(defaults, "_defaults", lambda *_: {"vocabulary.source_size": 9})
     before = contents(copied_run)
     assert contents(train()) == before
 

@@ -1,47 +1,50 @@
+import itertools
+
 import jax
 import numpy as np
 import pytest
 
 from jaxgen.data.batches import Batch
-from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
 from jaxgen.runs.config import TrainingSettings
-from jaxgen.training.optimizer import Hyperparameters
+from jaxgen.training.optimizer import Hyperparameters, schedule
 from jaxgen.training.step import Step
 
-BLUEPRINT = ModelSpec(ModelSettings(embedding_size=4, hidden_size=6), 9, 9)
-RATES = Hyperparameters(*np.float32([[0.01], [0.1], [1.0], [0.2], [0.1]]))
+SPEC = ModelSpec(LSTMSettings(embedding_size=4, hidden_size=6), 9, 9)
+VALUES = Hyperparameters(*np.float32([[0.01], [0.1], [1.0], [0.2], [0.1]]))
 BATCH = Batch(
     np.int32([[[4, 5, 2], [6, 2, 0], [7, 7, 2], [0, 0, 0]]]),
     np.int32([[[8, 4, 2], [2, 0, 0], [5, 2, 0], [0, 0, 0]]]),
     np.uint32([[1, 2, 3, 0]]),
+    np.int32([[[3, 3], [2, 1], [3, 2], [0, 0]]]),
 )
 
 
-def learner(step):
-    return jax.tree.map(lambda leaf: leaf[None], step.start(BLUEPRINT.initial_weights(0)))
+def state(step):
+    return jax.tree.map(lambda leaf: leaf[None], step.start(SPEC.initial_weights(0)))
 
 
 def test_accumulating_two_unequal_halves_equals_one_batch():
-    step = Step(BLUEPRINT, "muon", "float32")
+    step = Step(SPEC, "muon", "float32")
     halves = [
         Batch(*(part * np.uint8(keep).reshape(4, *[1] * (part.ndim - 2)) for part in BATCH))
         for keep in ([1, 0, 0, 0], [0, 1, 1, 1])
     ]
-    whole, whole_totals = step(learner(step), [BATCH], RATES)
-    summed, summed_totals = step(learner(step), halves, RATES)
-    assert summed_totals.tokens == whole_totals.tokens == 6
+    whole, whole_totals = step(state(step), [BATCH], VALUES)
+    summed, summed_totals = step(state(step), halves, VALUES)
+    assert summed_totals["loss"][0, 1] == whole_totals["loss"][0, 1] == 6
     for found, expected in zip(*map(jax.tree.leaves, (summed, whole)), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 @pytest.mark.slow
 def test_bfloat16_gives_nearly_the_same_gradient_in_float32():
-    exact, rough = (Step(BLUEPRINT, "muon", precision) for precision in ("float32", "bfloat16"))
+    exact, rough = (Step(SPEC, "muon", precision) for precision in ("float32", "bfloat16"))
     expected, found = (
         np.concatenate([leaf.ravel() for leaf in gradients.values()])
         for gradients, _ in (
-            s.gradients(learner(exact).weights, BATCH, RATES) for s in (exact, rough)
+            s.gradients(state(exact).weights, BATCH, VALUES) for s in (exact, rough)
         )
     )
     assert found.dtype == np.float32
@@ -49,7 +52,7 @@ def test_bfloat16_gives_nearly_the_same_gradient_in_float32():
 
 
 @pytest.mark.parametrize(
-    ("schedule", "shares"),
+    ("name", "shares"),
     [
         ("linear", [0.25, 1, 1, 0.5, 1 / 30]),
         ("cosine", [0.25, 1, 1, 0.5, 0.00274]),
@@ -57,7 +60,8 @@ def test_bfloat16_gives_nearly_the_same_gradient_in_float32():
         ("constant", [0.25, 1, 1, 1, 1]),
     ],
 )
-def test_schedules(schedule, shares):
-    settings = TrainingSettings(schedule=schedule, warmup_steps=4, learning_rate=2)
-    found = [Hyperparameters.at(settings, step, 34).learning_rate / 2 for step in (0, 3, 4, 19, 33)]
-    assert found == pytest.approx(shares, abs=1e-5)
+def test_schedules(name, shares):
+    settings = TrainingSettings(schedule=name, warmup_steps=4)
+    found = list(itertools.islice(schedule(settings, 34), 34))
+    assert [found[step] for step in (0, 3, 4, 19, 33)] == pytest.approx(shares, abs=1e-5)
+    assert next(schedule(settings, 34, start=19)) == found[19]

@@ -5,8 +5,7 @@ import pytest
 
 import jaxgen
 from jaxgen import InputError
-from jaxgen.generation.loading import read_weights
-from jaxgen.runs.checkpoints import Checkpoints
+from jaxgen.runs.checkpoints import Checkpoints, read_weights
 from jaxgen.runs.folder import RunFolder
 from jaxgen.training import loop
 from tests.toy_corpus import TINY, toy_pairs
@@ -29,12 +28,8 @@ def test_validation_loss_is_the_mean_score_of_the_validation_tokens(tiny_run, to
 
 
 def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint(train, tmp_path, monkeypatch):
-    at = loop.Hyperparameters.at
-
-    def poisoned(settings, step, total):
-        return at(settings, step, total)._replace(learning_rate=np.nan if step > 90 else 0.01)
-
-    monkeypatch.setattr(loop.Hyperparameters, "at", poisoned)
+    poisoned = (np.nan if step > 90 else 0.3 for step in range(1000))
+    monkeypatch.setattr(loop, "schedule", lambda *_: poisoned)
     with pytest.raises(InputError, match="no longer a number by step 100"):
         train()
     weights = read_weights(RunFolder(tmp_path / "run"), "latest")
@@ -48,7 +43,7 @@ def test_patience_stops_early_and_the_best_checkpoint_is_kept(train, monkeypatch
         "jaxgen.training.recorder.Validator.__call__",
         lambda *_: dict(zip(names, next(scores), strict=True)),
     )
-    folder = RunFolder(train(validation__every=1, validation__patience=2))
+    folder = RunFolder(train(validation__every=1, validation__patience=2, validation__select_by="metric"))
     validated = [row["step"] for row in folder.history() if "valid_loss" in row]
     assert len(validated) == 5
     assert Checkpoints(folder, "best").steps()[0] == validated[1]

@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from jaxgen.models.dropout import Dropout
-from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.lstm.settings import LSTMSettings
 
 
 class Annotations(NamedTuple):
@@ -18,7 +18,7 @@ class Annotations(NamedTuple):
 
 
 class Attention(nnx.Module):
-    def __init__(self, settings: ModelSettings, rngs: nnx.Rngs) -> None:
+    def __init__(self, settings: LSTMSettings, rngs: nnx.Rngs) -> None:
         hidden, embedding = settings.hidden_size, settings.embedding_size
         self.kind = settings.attention
         self.norm = nnx.RMSNorm(hidden, rngs=rngs)

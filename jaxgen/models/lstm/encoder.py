@@ -7,11 +7,11 @@ from jaxtyping import Array, Bool, Float
 
 from jaxgen.models.dropout import Dropout
 from jaxgen.models.lstm.cell import LSTM, Carry
-from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.lstm.settings import LSTMSettings
 
 
 class Encoder(nnx.Module):
-    def __init__(self, settings: ModelSettings, rngs: nnx.Rngs) -> None:
+    def __init__(self, settings: LSTMSettings, rngs: nnx.Rngs) -> None:
         # Reading a reversed source is reading backward, which leaves every position in its place.
         first = settings.reverse_source
         self.backward = (first, not first) if settings.bidirectional else (first,)

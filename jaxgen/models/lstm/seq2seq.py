@@ -1,12 +1,13 @@
 """The LSTM encoder-decoder, written for one example. It is a step model for `jaxgen.decoding`."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxgen.models.dropout import NO_DROPOUT, Dropout
 from jaxgen.models.linear import Linear
@@ -14,8 +15,9 @@ from jaxgen.models.lookup import look_up
 from jaxgen.models.lstm.attention import Annotations, Attention
 from jaxgen.models.lstm.cell import LSTM, Carry
 from jaxgen.models.lstm.encoder import Encoder
-from jaxgen.models.lstm.output import Output
-from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.lstm.output import CopyingLayer, Readout, Softmax
+from jaxgen.models.lstm.settings import LSTMSettings
+from jaxgen.models.output_layer import OutputLayer
 from jaxgen.models.precision import full_precision
 
 # Entries in the table of each token's gates. With more tokens, the output layer is nearly all the
@@ -40,7 +42,7 @@ class Seq2Seq(nnx.Module):
     pad_id, bos_id, eos_id = 0, 1, 2
 
     def __init__(
-        self, settings: ModelSettings, source_size: int, target_size: int, rngs: nnx.Rngs
+        self, settings: LSTMSettings, source_size: int, target_size: int, rngs: nnx.Rngs
     ) -> None:
         embedding, hidden = settings.embedding_size, settings.hidden_size
 
@@ -63,9 +65,26 @@ class Seq2Seq(nnx.Module):
             self.attend = Attention(settings, rngs)
             self.query_norm = nnx.RMSNorm(hidden, rngs=rngs)
             self.feature_norm = nnx.RMSNorm(embedding, rngs=rngs)
-        self.output = Output(settings, target_size, rngs)
+        self.output = Softmax(settings, target_size, rngs)
         self.projected: nnx.Param | None = None
         self.match: Linear | None = None
+
+    @staticmethod
+    def draw_weights(shapes: Mapping[str, tuple[int, ...]], seed: int) -> dict[str, np.ndarray]:
+        """With NumPy: Flax's initialisers would add seconds of compiling to each start."""
+        random = np.random.default_rng(seed)
+
+        def draw(name: str, shape: tuple[int, ...]) -> np.ndarray:
+            if len(shape) == 1:
+                return np.full(shape, name.endswith("scale"), np.float32)
+            fan_in = shape[1] if name.endswith("embedding") else shape[0]
+            return random.standard_normal(shape, np.float32) * fan_in**-0.5
+
+        return {name: draw(name, shape) for name, shape in sorted(shapes.items())}
+
+    def embeddings(self) -> tuple[nnx.Embed, nnx.Embed]:
+        """Of the source and of the target."""
+        return getattr(self, "source_embedding", self.target_embedding), self.target_embedding
 
     def for_decoding(self) -> "Seq2Seq":
         """A copy with products worked out in advance, which training would leave out of date."""
@@ -87,61 +106,25 @@ class Seq2Seq(nnx.Module):
         state, hidden = self._recur(state, projected, NO_DROPOUT)
         features, weights = self._look(memory, hidden, NO_DROPOUT)
         matches = features @ self._output_table.T if self.match is None else self.match(features)
-        logits = self.output.logits(matches, features, weights, memory.source)
+        readout = Readout(features, weights, memory.source)
+        logits = self.output.with_copies(matches + self.output.bias[...], readout)
         return logits, State(state.carries, features, weights)
 
     def attention(self, memory: Memory, state: State) -> Float[Array, "source"] | None:
         """The last step's weights over the source. The plain form has none."""
         return None if self.settings.attention == "none" else state.weights
 
-    @full_precision
-    def losses(
+    def features(
         self,
-        sources: Int[Array, "batch source"],
-        targets: Int[Array, "batch target"],
-        smoothing: Float[ArrayLike, ""] = 0.0,
+        source: Int[Array, "source"],
+        previous: Int[Array, "target"],
         drop: Dropout = NO_DROPOUT,
-    ) -> tuple[Float[Array, "batch target"], Float[Array, "batch target"]]:
-        """Teacher forcing: each token's smoothed loss and its negative log-likelihood.
-
-        Unlike the rest, this takes a batch, with a dropout seed for each row: the output layer's
-        gradient is one product over all tokens.
-        """
-
-        def force(source: Array, target: Array, seed: Array | None) -> tuple[Array, Array]:
-            return self._force(source, target, drop._replace(seed=seed))
-
-        features, copied = jax.vmap(force)(sources, targets, drop.seed)
-        per_token = features.reshape(targets.size, -1), copied.ravel(), targets.ravel()
-        losses = self.output.losses(self._output_table, *per_token, smoothing)
-        real = targets != self.pad_id
-        return jax.tree.map(lambda loss: jnp.where(real, loss.reshape(real.shape), 0), losses)
-
-    @full_precision
-    def _project(self, token: Int[Array, "*tokens"]) -> Float[Array, "*tokens 4*hidden"]:
-        return self.decoder[0].project(_scaled(self._target_table[token]))
-
-    def _encode(
-        self, source: Int[Array, "source"], rows: Float[Array, "source embedding"], drop: Dropout
-    ) -> tuple[Memory, State]:
-        real = source != self.pad_id
-        embedded = drop.fork(0)(_scaled(rows))
-        states, summaries = self.encoder(embedded, real, drop.fork(1))
-        annotations = None
-        if self.settings.attention != "none":
-            annotations = self.attend.annotate(states, embedded, real, drop.fork(2))
-        state = State(summaries, jnp.zeros_like(embedded[0]), jnp.zeros(source.shape))
-        return Memory(source, annotations), state
-
-    def _force(
-        self, source: Int[Array, "source"], target: Int[Array, "target"], drop: Dropout
-    ) -> tuple[Float[Array, "target embedding"], Float[Array, "target"]]:
-        """The features before each target token, and the attention on its copies in the source."""
+    ) -> Float[Array, "target embedding"] | Readout:
+        """What the output layer reads at every position, with the products outside the scan."""
         memory, state = self._encode(source, look_up(self._source_table, source), drop.fork(0))
-        previous = jnp.roll(target, 1).at[0].set(self.bos_id)
         embedded = drop.fork(1)(_scaled(look_up(self._target_table, previous)))
         projected = self.decoder[0].project(embedded)
-        positions = jnp.arange(target.size)
+        positions = jnp.arange(previous.size)
 
         def look(hidden: Array, position: Array) -> tuple[Array, Array]:
             return self._look(memory, hidden, drop.fork(2).fork(position))
@@ -159,7 +142,30 @@ class Seq2Seq(nnx.Module):
         features, weights = (
             outputs if self.settings.input_feeding else jax.vmap(look)(outputs, positions)
         )
-        return drop.fork(4)(features), weights.sum(-1, where=source == target[:, None])
+        features = drop.fork(4)(features)
+        if not self.output.copies:
+            return features
+        return Readout(features, weights, jnp.broadcast_to(source, weights.shape))
+
+    def output_layer(self) -> OutputLayer | CopyingLayer:
+        layer = OutputLayer(self._output_table, self.output.bias[...])
+        return CopyingLayer(layer, self.output) if self.output.copies else layer
+
+    @full_precision
+    def _project(self, token: Int[Array, "*tokens"]) -> Float[Array, "*tokens 4*hidden"]:
+        return self.decoder[0].project(_scaled(self._target_table[token]))
+
+    def _encode(
+        self, source: Int[Array, "source"], rows: Float[Array, "source embedding"], drop: Dropout
+    ) -> tuple[Memory, State]:
+        real = source != self.pad_id
+        embedded = drop.fork(0)(_scaled(rows))
+        states, summaries = self.encoder(embedded, real, drop.fork(1))
+        annotations = None
+        if self.settings.attention != "none":
+            annotations = self.attend.annotate(states, embedded, real, drop.fork(2))
+        state = State(summaries, jnp.zeros_like(embedded[0]), jnp.zeros(source.shape))
+        return Memory(source, annotations), state
 
     def _recur(
         self, state: State, projected: Float[Array, "4*hidden"], drop: Dropout
@@ -187,7 +193,7 @@ class Seq2Seq(nnx.Module):
 
     @property
     def _source_table(self) -> Float[Array, "vocabulary embedding"]:
-        return getattr(self, "source_embedding", self.target_embedding).embedding[...]
+        return self.embeddings()[0].embedding[...]
 
     @property
     def _target_table(self) -> Float[Array, "vocabulary embedding"]:

@@ -9,7 +9,8 @@ from jaxgen.settings import Settings
 Size = Annotated[int, Field(ge=1, le=16384)]
 
 
-class ModelSettings(Settings):
+class LSTMSettings(Settings):
+    kind: Literal["lstm"] = "lstm"
     embedding_size: Size = 128
     hidden_size: Size = 256
     layers: Annotated[int, Field(ge=1, le=16)] = 1
@@ -34,3 +35,6 @@ class ModelSettings(Settings):
     def joint_vocabulary(self) -> bool:
         """Whether an id must mean the same piece in the source and in the target."""
         return self.embeddings == "shared" or self.copy_source
+
+
+ModelSettings = LSTMSettings

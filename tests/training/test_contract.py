@@ -1,0 +1,131 @@
+"""What must hold for every trainable model with every loss."""
+
+import functools
+import itertools
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxgen
+from jaxgen.data.batches import Batch
+from jaxgen.models.seeded import seeded
+from jaxgen.runs.config import RunConfig
+from jaxgen.runs.trained import model_spec
+from jaxgen.training.api import train_together
+from jaxgen.training.configure import configure
+from jaxgen.training.forced import ForcedBatch, scan_steps
+from jaxgen.training.losses import make_loss
+from tests.training.runs import assert_same_run
+from tests.training.spread import assert_close_run, forget_last_checkpoint
+
+EXAMPLES, OWN = Path(__file__).parents[2] / "examples", Path(__file__).with_name("own_parts.py")
+MODELS = {
+    "lstm": {"embedding_size": 8, "hidden_size": 8},
+    "copying": {"embedding_size": 8, "hidden_size": 8, "copy_source": True},
+    "gru": {"kind": f"{EXAMPLES}/gru.py:GRU", "size": 8},
+    "mixed": {"kind": f"{OWN}:Mixed"},
+}
+# Each loss, and a float in which a pack's second run differs.
+LOSSES = {
+    "cross-entropy": ("cross-entropy", "training.label_smoothing"),
+    "r-drop": ("r-drop", "loss.weight"),
+    "distillation": ("distillation", "loss.temperature"),
+    "minimum-risk": (f"{EXAMPLES}/minimum_risk.py:MinimumRisk", "loss.sharpness"),
+    "noisy": (f"{OWN}:Noisy", "loss.weight"),
+}
+VOCABULARY = range(11)
+PAIRS = [([4, 5, 4, 7, 2], [5, 4, 9, 2]), ([8, 2], [6, 2]), ([9, 3, 2], [2])]
+
+
+def cases(*names, quick=()):
+    return [
+        pytest.param(*case, marks=[] if case in quick else pytest.mark.contract)
+        for case in itertools.product(*names)
+    ]
+
+
+def settings_of(model, loss):
+    teacher = {"loss.teacher": "any"} if loss == "distillation" else {}
+    return {"model": MODELS[model], "training.loss": LOSSES[loss][0]} | teacher
+
+
+@functools.cache
+def build(model, seed=0):
+    spec = model_spec(RunConfig.parse({"model": MODELS[model]}), (VOCABULARY, VOCABULARY))
+    return spec, spec.initial_weights(seed)
+
+
+def batch_of(pairs, seeds, room, rows):
+    """Its padding is a real token, as 0 is for some tokenizers."""
+    sources, targets = np.full((2, rows, room), 6, np.int32)
+    lengths = np.zeros((rows, 2), np.int32)
+    for row, (source, target) in enumerate(pairs):
+        sources[row, : len(source)], targets[row, : len(target)] = source, target
+        lengths[row] = len(source), len(target)
+    return Batch(sources, targets, np.resize(np.uint32(seeds), rows), lengths)
+
+
+@pytest.mark.parametrize("model", cases(MODELS, quick=[("copying",)]))
+def test_teacher_forcing_and_its_gradient_equal_steps_on_a_bare_source(model):
+    spec, weights = build(model)
+    source, target = map(np.int32, PAIRS[0])
+
+    def forced(trained):
+        model = spec.assemble(weights | trained)
+        batch = ForcedBatch(model, batch_of(PAIRS, [0], room=7, rows=4), training=False)
+        return batch.cross_entropy()[0, :4].sum(), jax.nn.log_softmax(batch.logits()[0, :4])
+
+    def stepped(trained):
+        model = seeded(spec.assemble(weights | trained))
+        log_probs = jax.nn.log_softmax(scan_steps(model, source, np.int32([1, *target[:-1]])))
+        return -log_probs[np.arange(4), target].sum(), log_probs
+
+    trained = {name: weights[name] for name in spec.parameters()}
+    both = (jax.jit(jax.value_and_grad(one, has_aux=True))(trained) for one in (forced, stepped))
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), *both)
+
+
+@pytest.mark.parametrize(("model", "loss"), cases(MODELS, LOSSES, quick=[("gru", "r-drop")]))
+def test_padding_and_batch_mates_change_nothing(model, loss):
+    spec, weights = build(model)
+    function, teacher = make_loss(RunConfig.parse(settings_of(model, loss))), build(model, 1)[1]
+
+    @jax.jit
+    def per_pair(batch):
+        forced = ForcedBatch(spec.assemble(weights), batch, 0.2, 0.1, spec.assemble(teacher))
+        values, _ = function(forced)
+        return values.sum(-1, where=forced.mask)
+
+    # The longest target limits the samples of minimum risk, so its room stays the same.
+    together = batch_of(PAIRS, [7, 8, 9], room=5, rows=3)
+    apart = batch_of([PAIRS[1]], [8], room=5, rows=2)
+    room = 0 if loss == "minimum-risk" else 3
+    more = (np.pad(part, [(0, 0), (0, n)]) for part, n in zip(apart, (4, room), strict=False))
+    found = per_pair(Batch(*more, *apart[2:]))
+    np.testing.assert_allclose(found, [per_pair(together)[1], 0], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("model", "loss"), cases(MODELS, LOSSES))
+def test_a_packed_run_equals_a_lone_one_and_a_resumed_run_an_unbroken_one(
+    model, loss, toy_corpus, tmp_path
+):
+    common = {key: value for key, value in toy_corpus.settings.items() if "model." not in key}
+    common |= {"training.epochs": 0.4, "validation.every": 0.2, "training.optimizer": "muon"}
+    common |= {"training.learning_rate": 0.003}
+    own = settings_of(model, loss)
+    if loss == "distillation":
+        teacher = common | {"model": MODELS[model]}
+        own["loss.teacher"] = str(jaxgen.train(out=tmp_path / "teacher", settings=teacher))
+    first = configure(None, common | own)
+    second = configure(None, common | own | {"seed": 1, LOSSES[loss][1]: 0.4})
+
+    packed = tmp_path / "first", tmp_path / "second"
+    assert train_together([first, second], packed, trust_code=True) == [None, None]
+    alone = jaxgen.train(second, out=tmp_path / "alone", trust_code=True)
+    assert_close_run(packed[1], alone)
+
+    forget_last_checkpoint(broken := shutil.copytree(alone, tmp_path / "broken"))
+    assert_same_run(jaxgen.train(out=broken, trust_code=True), alone)
