@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import jax
-
 from jaxgen import decoding, user_code
 from jaxgen.console import log
 from jaxgen.data.output_length import LengthLimit
@@ -15,9 +13,9 @@ from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.pretrained import load_pretrained
 from jaxgen.models.low_precision import in_precision
-from jaxgen.models.spec import ModelSpec
 from jaxgen.runs.checkpoints import Checkpoints, Which, read_weights
 from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.trained import assemble_run
 
 Run = str | Path | Generator
 Precision = Literal["float32", "bfloat16", "int8"]
@@ -99,9 +97,7 @@ def _is_folder(run: Run) -> bool:
 
 def _load_run(folder: RunFolder, which: Which, trust_code: Any) -> Generator:
     config = folder.config()
-    source, target = folder.vocabularies()
-    spec = ModelSpec(config.model, len(source), len(target))
-    model = spec.assemble(jax.device_put(read_weights(folder, which))).for_decoding()
+    model, source, target = assemble_run(folder, read_weights(folder, which), trust_code)
     _warn_if_unfinished(folder)
     generator = Generator(model, source, target, folder.length_limit())
     if config.lengths.truncate_source:

@@ -81,10 +81,10 @@ def _attention(params, memory, node):
 
 
 def lstm(seed=0, vocab=5):
-    from jaxgen.models.lstm.settings import ModelSettings
+    from jaxgen.models.lstm.settings import LSTMSettings
     from jaxgen.models.spec import ModelSpec
 
-    spec = ModelSpec(ModelSettings(embedding_size=8, hidden_size=8), 20, vocab)
+    spec = ModelSpec(LSTMSettings(embedding_size=8, hidden_size=8), 20, vocab)
     return spec.assemble(spec.initial_weights(seed))
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import jaxgen
 from jaxgen import InputError, decoding
 from jaxgen.generation.batching import SPARE_PADDING, map_chunks, plan
-from jaxgen.models.lstm.settings import ModelSettings
+from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
 from tests.toy_corpus import toy_pairs
 
@@ -87,7 +87,7 @@ def test_a_line_over_the_limit_is_refused_or_cut(generator, caplog):
 
 
 def test_coverage_is_refused_on_the_plain_form(generator):
-    spec = ModelSpec(ModelSettings(attention="none", hidden_size=4), 16, 16)
+    spec = ModelSpec(LSTMSettings(attention="none", hidden_size=4), 16, 16)
     plain = dataclasses.replace(generator, model=spec.assemble(spec.initial_weights(0)))
     with pytest.raises(InputError, match="need a model with attention"):
         plain.generate(["Hund"], decoding.Beam(terms=(decoding.Coverage(weight=1),)))

@@ -35,6 +35,3 @@ class LSTMSettings(Settings):
     def joint_vocabulary(self) -> bool:
         """Whether an id must mean the same piece in the source and in the target."""
         return self.embeddings == "shared" or self.copy_source
-
-
-ModelSettings = LSTMSettings
