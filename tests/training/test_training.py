@@ -43,7 +43,9 @@ def test_patience_stops_early_and_the_best_checkpoint_is_kept(train, monkeypatch
         "jaxgen.training.recorder.Validator.__call__",
         lambda *_: dict(zip(names, next(scores), strict=True)),
     )
-    folder = RunFolder(train(validation__every=1, validation__patience=2, validation__select_by="metric"))
+    folder = RunFolder(
+        train(validation__every=1, validation__patience=2, validation__select_by="metric")
+    )
     validated = [row["step"] for row in folder.history() if "valid_loss" in row]
     assert len(validated) == 5
     assert Checkpoints(folder, "best").steps()[0] == validated[1]
