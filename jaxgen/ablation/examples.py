@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from jaxgen.console import log
-from jaxgen.data.columns import read_column
-from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, load_lines
-from jaxgen.data.texts import clean_texts, items
+from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
+from jaxgen.data.texts import check_texts, items
 from jaxgen.errors import InputError
 from jaxgen.metrics.base import clean_references
-from jaxgen.metrics.files import read_references
+from jaxgen.metrics.files import read_references, read_sources
 
 Source = str | Path | Sequence[str]
 """A file, or the lines themselves."""
@@ -34,6 +33,8 @@ class Examples:
         *,
         encoding: str,
         source_column: str | None = None,
+        group_by: str | None = None,
+        header: bool | None = None,
         **table: Any,
     ) -> "Examples":
         """`name` is for lines that come from no file. `table` goes to `read_references`."""
@@ -43,15 +44,13 @@ class Examples:
                 raise InputError("The sources are a file, so name the references' files too.")
             check_one_stdin([source, *given])
             name, other = file_name(source), file_name(given[0])
-            cells = read_column(source, source_column, "--source-column", encoding)
-            sources = load_lines(source, encoding) if cells is None else cells
-            if source_column is not None and source_column == table.get("group_by"):
-                sources = list(dict.fromkeys(sources))
-            references = read_references(given, encoding=encoding, **table)
+            reading: Any = {"group_by": group_by, "header": header, "encoding": encoding}
+            sources = read_sources(source, column=source_column, **reading)
+            references = read_references(given, **reading, **table)
         elif isinstance(ref, str | Path):
             raise InputError("The sources are a list, so give the references as a list too.")
         else:
-            other, sources = "the list of references", list(clean_texts(source, "source"))
+            other, sources = "the list of references", list(check_texts(source, "source"))
             references = clean_references(given)
         check_same_length((name, len(sources)), (other, len(references)))
         if not any(line.strip() for line in sources):

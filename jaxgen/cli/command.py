@@ -11,6 +11,7 @@ from typer.core import TyperCommand
 
 from jaxgen import user_code
 from jaxgen.cli import process
+from jaxgen.data.output import check_local
 from jaxgen.errors import InputError, arguments_spelt
 
 
@@ -25,11 +26,18 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
+        for name in ("out", "output"):  # Before anything slow is imported or loaded.
+            check_local(ctx.params.get(name))
         try:
-            with arguments_spelt(lambda name: "--" + name.replace("_", "-")):
+            with arguments_spelt(self._flag):
                 return super().invoke(ctx)
         except EOFError:  # typer would take it for the end of a prompt, and only say "Aborted".
             sys.exit(traceback.format_exc())
+
+    def _flag(self, name: str) -> str:
+        """The option for the Python argument of that name: `--ref-column` for `ref_columns`."""
+        flags = {one.name: max(one.opts, key=len) for one in self.params if one.opts[0][0] == "-"}
+        return flags.get(name, "--" + name.replace("_", "-"))
 
 
 class TrainingCommand(Command):

@@ -16,6 +16,9 @@ Runs = Annotated[
 SourceColumn = Annotated[
     str | None, typer.Option(help="The sources' column, by name or number, if they are in a table.")
 ]
+Header = Annotated[
+    bool | None, typer.Option(help="Whether a table's first row names its columns, if in doubt.")
+]
 Checkpoint = Annotated[
     str, typer.Option(metavar="best|latest|STEP", help="Which of a run's weights to use.")
 ]

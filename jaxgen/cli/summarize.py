@@ -4,9 +4,13 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from jaxgen.cli.options import Encoding, Output
+from jaxgen.cli.options import Encoding, Header, Output
+from jaxgen.errors import InputError, arguments_spelt
+
+_FLAGS = {"references": "--ref", "reference_fields": "--reference-field", "train_kupiec": "--train"}
 
 
+@arguments_spelt(_FLAGS.get)
 def summarize(
     files: Annotated[
         list[Path] | None,
@@ -33,7 +37,7 @@ def summarize(
         list[str] | None, Option(help="Its column of summaries. Repeatable.")
     ] = None,
     label_field: Annotated[str | None, Option(help="Its column of sentence labels.")] = None,
-    header: Annotated[bool | None, Option(help="Whether its first row names columns.")] = None,
+    header: Header = None,
     min_count: Annotated[int | None, Option(help="luhn: drop rarer words.  [default: 2]")] = None,
     max_count: Annotated[int | None, Option(help="luhn: drop more frequent words.")] = None,
     stop_words: Annotated[bool, Option(help="luhn: drop the language's stop words.")] = True,
@@ -52,7 +56,6 @@ def summarize(
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Summarise documents or dialogues by picking their sentences."""
-    from jaxgen.errors import InputError
     from jaxgen.extractive import (
         Kupiec,
         ReadSettings,

@@ -7,17 +7,14 @@ from jaxgen.data.tables import Table
 
 
 def read_column(
-    path: str | Path, column: str | None, option: str, encoding: str = "utf-8-sig"
+    path: str | Path, column: str | None, chosen_by: str, header: bool | None, encoding: str
 ) -> list[str] | None:
-    """The column's cells, or None if the file is to be read as lines. `option` chooses the column.
+    """The column's cells, or None if the file is to be read as lines.
 
-    A table's whole rows are never taken for texts: they would often hold the references too.
+    `chosen_by` is the name of the caller's argument for `column`. A table's whole rows are never
+    taken for texts: they would often hold the references too.
     """
     if column is None and not (table_format(path) and Path(path).is_file()):
         return None
     table = Table(path, encoding, held=True)
-    if column is not None:
-        return table.texts(column)
-    if table.has_keys or len(table.names) > 1:
-        raise table.needs_column(option)
-    return None
+    return table.texts(column or table.only_column(chosen_by), header)

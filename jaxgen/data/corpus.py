@@ -8,9 +8,10 @@ import pydantic
 
 from jaxgen.console import log
 from jaxgen.data.datasets.named import Example, read_dataset
-from jaxgen.data.lines import one_line, zip_lines
+from jaxgen.data.headers import may_be_usual_names
+from jaxgen.data.lines import compose, one_line, zip_lines
 from jaxgen.data.tables import Table
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.settings import Settings
 
 Split = Literal["train", "validation", "test"]
@@ -51,18 +52,20 @@ class CorpusSettings(Settings):
 def read_pairs(settings: CorpusSettings, split: Split) -> Iterator[tuple[str, str]] | None:
     """A split's pairs in a fixed order, or None if there is no such split.
 
-    Several references come as several pairs. Line breaks become spaces, as in plain files.
+    Several references come as several pairs. Texts are as in plain files: one line each, in NFC.
     """
     examples = read_examples(settings, split)
     if examples is None:
         return None
     return (
-        (one_line(source), one_line(target)) for source, targets in examples for target in targets
+        (compose(one_line(source)), compose(one_line(target)))
+        for source, targets in examples
+        for target in targets
     )
 
 
 def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Example] | None:
-    """Like `read_pairs`, but each source comes once with its references, and keeps its lines."""
+    """Like `read_pairs`, but each source comes with its references, and all text is untouched."""
     if split not in get_args(Split):
         raise unknown_name("split", split, get_args(Split))
     source, target, pairs = {
@@ -71,7 +74,7 @@ def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Example] |
         "test": (None, None, None),
     }[split]
     if source and target:
-        lines = zip_lines(source, target, encoding=settings.encoding)
+        lines = zip_lines(source, target, encoding=settings.encoding, nfc=False)
         return ((text, [reference]) for text, reference in lines)
     if pairs:
         return _read_table(pairs, settings)
@@ -84,9 +87,19 @@ def _read_table(path: Path, settings: CorpusSettings) -> Iterator[Example]:
     table = Table(path, settings.encoding)
     if table.is_empty:
         return
-    for line, (source, targets) in table.select(_columns(table, settings), settings.header):
-        references = targets if isinstance(targets, list) else [targets]
-        yield table.text(source, line), [table.text(cell, line) for cell in references] or [""]
+    columns, header = _columns(table, settings), settings.header
+    if header is None and table.has_header is None and all(map(str.isdecimal, columns)):
+        first = [table.names[(table.number(column) or 1) - 1] for column in columns]
+        if not may_be_usual_names(first):
+            # As a pair it loses nothing, and a header would be one odd pair among many.
+            log.info("%s: the first row (%s) is read as data.", table.name, table.listing())
+            header = False
+    for line, (source, targets) in table.select(columns, header):
+        source = table.text(source, line)
+        cells = targets if isinstance(targets, list) else [targets]
+        references = [table.text(cell, line) for cell in cells] or [""]
+        if source.strip() or any(map(str.strip, references)):
+            yield source, references
 
 
 def _columns(table: Table, settings: CorpusSettings) -> list[str]:
@@ -105,6 +118,6 @@ def _columns(table: Table, settings: CorpusSettings) -> list[str]:
             log.info("%s: %r is read as the source and %r as the target.", table.name, *table.names)
         return ["1", "2"]
     raise InputError(
-        f"{table.name}: choose two columns with source_field and target_field. "
-        f"It has: {table.listing()}."
+        f"{table.name}: choose two columns with {argument('source_field')} and "
+        f"{argument('target_field')}. It has: {table.listing()}."
     )

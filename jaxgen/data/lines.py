@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 
 MAX_LINE_CHARACTERS = 32_000_000
 # Of a file that is held in memory. One that is streamed may have any size.
@@ -28,23 +28,27 @@ def file_name(path: str | Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-def read_lines(path: str | Path, encoding: str = "utf-8-sig") -> Iterator[str]:
+def read_lines(path: str | Path, encoding: str = "utf-8-sig", *, nfc: bool = True) -> Iterator[str]:
     """The lines of a file, gzipped or not, or of standard input for "-", as they arrive.
 
-    Only LF ends a line. Line ends and byte order marks are removed, and the text is in NFC.
+    Only LF ends a line. Line ends and byte order marks are removed. `nfc` composes accents.
     """
-    return map(_compose, split_lines(read_chunks(path, encoding), file_name(path)))
+    lines = split_lines(read_chunks(path, encoding), file_name(path))
+    return map(compose, lines) if nfc else lines
 
 
-def load_lines(path: str | Path, encoding: str = "utf-8-sig") -> list[str]:
+def load_lines(path: str | Path, encoding: str = "utf-8-sig", *, nfc: bool = True) -> list[str]:
     """All of `read_lines` at once, unless the file is too large to hold."""
-    return list(map(_compose, split_lines(load_chunks(path, encoding), file_name(path))))
+    lines = split_lines(load_chunks(path, encoding), file_name(path))
+    return list(map(compose, lines) if nfc else lines)
 
 
-def zip_lines(*paths: str | Path, encoding: str = "utf-8-sig") -> Iterator[tuple[str, ...]]:
+def zip_lines(
+    *paths: str | Path, encoding: str = "utf-8-sig", nfc: bool = True
+) -> Iterator[tuple[str, ...]]:
     """Parallel files, line by line. If one ends early, the error gives both counts."""
     check_one_stdin(paths)
-    return in_step(*((file_name(path), read_lines(path, encoding)) for path in paths))
+    return in_step(*((file_name(path), read_lines(path, encoding, nfc=nfc)) for path in paths))
 
 
 def in_step(*named: tuple[str, Iterable[str]]) -> Iterator[tuple[str, ...]]:
@@ -77,11 +81,12 @@ def check_same_length(*counts: tuple[str | Path, int]) -> None:
 
 def read_chunks(path: str | Path, encoding: str = "utf-8-sig") -> Iterator[str]:
     """A file's text in pieces of any size, decompressed and decoded but otherwise untouched."""
+    option = argument("encoding")
     try:
         "".encode(encoding)  # Unlike a lookup, this also refuses codecs such as base64.
     except LookupError:
         raise InputError(
-            f"Unknown encoding '{encoding}'. Give --encoding a name such as latin-1 or utf-16."
+            f"Unknown encoding '{encoding}'. Set {option} to a name such as latin-1 or utf-16."
         ) from None
     decoder = codecs.getincrementaldecoder(encoding)()
     line, is_opening = 1, True
@@ -93,13 +98,13 @@ def read_chunks(path: str | Path, encoding: str = "utf-8-sig") -> Iterator[str]:
                 line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
             raise InputError(
                 f"{file_name(path)}, line {line}: not {encoding.upper().removesuffix('-SIG')} "
-                "text. Name its encoding with --encoding, such as latin-1; for Windows' "
+                f"text. Set {option} to what it is, such as latin-1; for Windows' "
                 '"ANSI" that is cp1252, and for "Unicode text" utf-16. Save an .xlsx as CSV.'
             ) from None
         if is_opening and "\0" in text[:_OPENING]:
             raise InputError(
                 f"{file_name(path)} has NUL characters at its start, so it is binary or in another "
-                "encoding. Save it as UTF-8 text, or give --encoding, such as utf-16 or utf-16-le."
+                f"encoding. Save it as UTF-8 text, or set {option} to utf-16 or utf-16-le."
             )
         if text:
             yield text
@@ -158,8 +163,9 @@ def one_line(text: str) -> str:
     return text.replace("\r\n", " ").replace("\n", " ")
 
 
-def _compose(line: str) -> str:
-    return unicodedata.normalize("NFC", line)
+def compose(text: str) -> str:
+    """The text with each letter and its accents as one character, where Unicode has one."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _read_bytes(path: str | Path) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ import codecs
 import errno
 import gzip
 import os
+import re
 import shutil
 import sys
 import uuid
@@ -11,6 +12,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, cast
+
+from jaxgen.errors import InputError
+
+_URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):/+(.*)")  # A `Path` keeps one of the two slashes.
+
+
+def check_local(path: str | Path | None) -> None:
+    """Refuses a URL as a file or folder to write."""
+    if url := _URL.match(str(path)):
+        raise InputError(
+            f"{url[1]}://{url[2]} is a URL, and jaxgen writes only to files. Name a local path "
+            "and copy the result, or mount the bucket and name a path under the mount."
+        )
 
 
 @contextmanager
@@ -36,6 +50,7 @@ def open_output(path: str | Path | None) -> Iterator[TextIO]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Where to write, so that `path` gets the result if the block succeeds."""
+    check_local(path)
     if path.exists() and not path.is_file():  # A device or a pipe: nothing to keep, or to replace.
         yield path
         return

@@ -2,29 +2,23 @@
 
 import itertools
 import json
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxgen.console import log
-from jaxgen.data.lines import file_name, load_chunks, read_chunks
+from jaxgen.data.headers import is_header
+from jaxgen.data.lines import compose, file_name, load_chunks, read_chunks
 from jaxgen.data.rows import SAMPLE_ROWS, Row, read_rows
-from jaxgen.errors import InputError
-
-_USUAL_HEADING = re.compile(
-    r"(source|src|target|tgt|trg|input|output|text|document|article|summary|ref|reference|mr"
-    r"|translation)([ _]?\w+)?|de|en|fr|es|it|pt|nl|cs|pl|ro|ru|tr|ar|hi|zh|ja|ko"
-)
-_IF_NOT_A_HEADER = "If not, put a header above it, or in training set data.header=false."
+from jaxgen.errors import InputError, argument
 
 
 class Table:
-    """A table, to be read once. Blank rows are left out.
+    """A table, to be read once. A blank row is a row of empty cells.
 
     `names` holds the keys of the first JSON object, or else the cells of the first full row, which
-    may or may not be a header. `held` says that the caller keeps every row, which limits the size.
+    may or may not be a header: `has_header` is None where the table does not show which.
+    `held` says that the caller keeps every row, which limits the size.
     """
 
     def __init__(
@@ -32,19 +26,19 @@ class Table:
     ) -> None:
         self.name = file_name(path)
         rows = read_rows((load_chunks if held else read_chunks)(path, encoding), self.name)
-        sample = list(itertools.islice(rows, SAMPLE_ROWS))
-        self.has_keys = bool(sample) and isinstance(sample[0].cells, dict)
-        self._titles = [] if self.has_keys else _leading_titles(sample)
-        sample = sample[len(self._titles) :]
-        self._rows = itertools.chain(sample, rows)
+        self._rows, ahead = itertools.tee(rows)
+        sample = list(itertools.islice((row for row in ahead if row.width), SAMPLE_ROWS))
         self.is_empty = not sample
-        if self.has_keys:
-            self.names = list(sample[0].cells)
-        else:
+        self.has_keys = bool(sample) and isinstance(sample[0].cells, dict)
+        self.names = list(sample[0].cells) if self.has_keys else []
+        self.has_header: bool | None = False
+        if sample and not self.has_keys:
+            self._titles = _count_titles(sample)
+            sample = sample[self._titles :]
             # Columns on the right that are empty all the way down are a spreadsheet's padding.
-            width = max((row.width for row in sample), default=0)
-            first = sample[0].cells[:width] if sample else []
-            self.names = [unicodedata.normalize("NFC", str(cell).strip()) for cell in first]
+            width = max(row.width for row in sample)
+            texts = [[compose(str(cell).strip()) for cell in row.cells][:width] for row in sample]
+            self.names, self.has_header = texts[0], is_header(texts)
 
     def find(self, *candidates: str) -> str | None:
         """The first of these names that a column has, whatever its case."""
@@ -56,8 +50,8 @@ class Table:
     def select(self, columns: Sequence[str | int], header: bool | None = None) -> Iterator[Row]:
         """These columns of every row. Each is a name, `outer.inner` in JSON, or a number from 1.
 
-        Naming a column says that the first row is a header. With numbers alone and `header` unset,
-        it is one only if it holds usual column names, and a note says which way it was read.
+        Naming a column says that there is a header. With numbers alone, `header` says so, and must
+        where the table does not show it.
         """
         if self.is_empty:
             return
@@ -67,11 +61,9 @@ class Table:
             for line, record in self._rows:
                 yield Row(line, [self._value(record, key, line) for key in keys])
             return
-        if self._has_header(fields, keys, header):
-            next(self._rows)
-        else:
-            self._rows = itertools.chain(self._titles, self._rows)
-        for row in self._rows:
+        if not all(field.isdecimal() for field in fields) or self._settle(header):
+            self._skip_header()
+        for row in self._rows if len(self.names) == 1 else _less_closing_empty_lines(self._rows):
             line, cells = row
             if isinstance(cells, dict):
                 raise InputError(f"{self.name}, line {line}: an object among arrays. Use one kind.")
@@ -82,12 +74,12 @@ class Table:
                 )
             yield Row(line, [cells[key] if key < len(cells) else "" for key in keys])
 
-    def texts(self, column: str) -> list[str]:
+    def texts(self, column: str, header: bool | None = None) -> list[str]:
         """One column of every row, as text."""
-        return [self.text(cell, line) for line, (cell,) in self.select([column])]
+        return [self.text(cell, line) for line, (cell,) in self.select([column], header)]
 
     def text(self, cell: Any, line: int) -> str:
-        """A cell as text in NFC. Null and NaN are empty, and a number is written out."""
+        """A cell as text. Null and NaN are empty, and a number is written out."""
         if isinstance(cell, list | dict):
             kind = "a list" if isinstance(cell, list) else f"an object ({', '.join(cell)})"
             raise InputError(
@@ -102,7 +94,7 @@ class Table:
             raise InputError(
                 f"{self.name}, line {line}: half of a \\u surrogate pair. Mend or remove it."
             ) from None
-        return unicodedata.normalize("NFC", text)
+        return text
 
     def number(self, field: str) -> int | None:
         """A column's place, from 1."""
@@ -117,12 +109,14 @@ class Table:
             f"{number} {name[:30]!r}" for number, name in enumerate(self.names[:20], 1)
         )
 
-    def needs_column(self, option: str) -> InputError:
-        if self.is_empty:
-            return InputError(f"{self.name} is empty. There is nothing to score.")
-        return InputError(
-            f"{self.name} is a table. Choose a column with {option}. It has: {self.listing()}."
-        )
+    def only_column(self, chosen_by: str) -> str:
+        """For a caller whose argument of that name was not given."""
+        if self.has_keys or len(self.names) > 1:
+            raise InputError(
+                f"{self.name} is a table. Choose a column with {argument(chosen_by)}. "
+                f"It has: {self.listing()}."
+            )
+        return "1"
 
     def _key(self, field: str) -> Any:
         """A key into JSON objects, or an index into rows."""
@@ -145,25 +139,35 @@ class Table:
             record = record[part]
         return record
 
-    def _has_header(self, fields: Sequence[str], keys: list[int], header: bool | None) -> bool:
-        if not all(field.isdecimal() for field in fields):
-            if header is False:
-                raise InputError(f"With header=false, choose the columns of {self.name} by number.")
-            header = True
-        elif header is None:
-            first = [self.names[key] for key in keys]
-            header = all(_USUAL_HEADING.fullmatch(name.casefold()) for name in first)
-            log.info(
-                f"{self.name}: the first row ({', '.join(repr(name[:30]) for name in first)}) is "
-                f"read as {'a header' if header else 'data'}. "
-                + (_IF_NOT_A_HEADER if header else "If not, give columns by name.")
+    def _settle(self, header: bool | None) -> bool:
+        settled = self.has_header if header is None else header
+        if settled is None:
+            name = argument("header")
+            answers = f"{name} or --no-header" if name == "--header" else f"{name}=True or False"
+            raise InputError(
+                f"{self.name}: the first row ({self.listing()}) may be a header or data. "
+                f"Say which, with {answers}."
             )
-        if header and self._titles:
-            log.info(f"{self.name}: skipped {len(self._titles)} line(s) above the header.")
-        return header
+        return settled
+
+    def _skip_header(self) -> None:
+        filled = (row for row in self._rows if row.width)
+        next(itertools.islice(filled, self._titles, None))
+        if self._titles:
+            log.info(f"{self.name}: skipped {self._titles} line(s) above the header.")
 
 
-def _leading_titles(sample: list[Row]) -> list[Row]:
+def _count_titles(sample: list[Row]) -> int:
     """Rows of one cell at the top of a wider table."""
-    titles = list(itertools.takewhile(lambda row: row.width == 1, sample))
-    return titles if 2 * len(titles) <= len(sample) else []
+    titles = len(list(itertools.takewhile(lambda row: row.width == 1, sample)))
+    return titles if 2 * titles <= len(sample) else 0
+
+
+def _less_closing_empty_lines(rows: Iterable[Row]) -> Iterator[Row]:
+    """Editors leave these at the end of a file. Having no separator, they are not rows."""
+    pending = []
+    for row in rows:
+        pending.append(row)
+        if len(row.cells) > 1 or row.width:
+            yield from pending
+            pending = []

@@ -2,29 +2,37 @@
 
 import os
 import reprlib
-import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from jaxgen.data.lines import compose
 from jaxgen.errors import InputError
 
 
-def clean_text(text: object, name: str) -> str:
-    """The text in NFC, without a byte order mark before it or line ends after it."""
+def check_text(text: object, name: str) -> str:
+    """The text untouched, if it is text."""
     if not isinstance(text, str):
         raise InputError(f"Expected text as {name}, not {reprlib.repr(text)}. Give a str.")
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            raise InputError(f"There are bytes that are not UTF-8 in {name}.") from None
-        text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
-    return text.rstrip("\r\n")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"There are bytes that are not UTF-8 in {name}.") from None
+    return text
 
 
-def clean_texts(texts: Iterable[str], name: str) -> Iterator[str]:
-    """`clean_text` of each, as they arrive. `name` is the argument's, such as `sources`."""
-    return (clean_text(text, f"{name}[{place}]") for place, text in enumerate(items(texts, name)))
+def check_texts(texts: Iterable[str], name: str) -> Iterator[str]:
+    """`check_text` of each, as they arrive. `name` is the argument's, such as `sources`."""
+    return (check_text(text, f"{name}[{place}]") for place, text in enumerate(items(texts, name)))
+
+
+def clean_text(text: object, name: str, *, nfc: bool = True) -> str:
+    """The text without a byte order mark before it or line ends after it, as a file's line is."""
+    line = check_text(text, name).removeprefix("\ufeff").rstrip("\r\n")
+    return compose(line) if nfc else line
+
+
+def clean_texts(texts: Iterable[str], name: str, *, nfc: bool = True) -> Iterator[str]:
+    return (clean_text(text, name, nfc=nfc) for text in check_texts(texts, name))
 
 
 def items(values: Any, name: str) -> Iterator[Any]:

@@ -13,7 +13,7 @@ from jaxgen.data.lines import file_name, load_chunks, read_lines, split_lines
 from jaxgen.data.rows import table_format
 from jaxgen.data.tables import Table
 from jaxgen.data.texts import one_or_many
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 from jaxgen.extractive.document import Document
 from jaxgen.extractive.language import check_language
 from jaxgen.extractive.oracle import oracle
@@ -98,7 +98,7 @@ def read_cases(
 
 
 def read_text(path: str | Path, encoding: str) -> str:
-    remedy = "Split the document, or give --per-line if each line is one."
+    remedy = f"Split the document, or give {argument('per_line')} if each line is one."
     chunks = load_chunks(path, encoding, MAX_DOCUMENT_CHARACTERS, remedy)
     return "\n".join(split_lines(chunks, file_name(path)))
 
@@ -109,7 +109,8 @@ def _read_table(table: Table, settings: ReadSettings, answers: bool) -> Iterator
     text = settings.text_field or table.find(*_TEXT_FIELDS)
     if text is None:
         raise InputError(
-            f"{table.name}: choose a column with --text-field. It has: {table.listing()}."
+            f"{table.name}: choose a column with {argument('text_field')}. "
+            f"It has: {table.listing()}."
         )
     references = (settings.reference_fields or _usual_references(table)) if answers else ()
     label = (settings.label_field or table.find("labels")) if answers else None

@@ -9,9 +9,9 @@ from typing import Literal, get_args
 
 from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, zip_lines
-from jaxgen.data.output import open_output
+from jaxgen.data.output import check_local, open_output
 from jaxgen.data.texts import one_or_many
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.extractive.features import PHRASES, VALUES
 from jaxgen.extractive.files import Case, ReadSettings, read_cases, read_text
 from jaxgen.extractive.kupiec import Kupiec
@@ -30,6 +30,7 @@ def train_kupiec(
 ) -> Kupiec:
     """Trains on corpora with labels or abstracts, by default with every feature."""
     corpora = one_or_many(corpora)
+    check_local(out)
     if out is not None and Path(out).resolve() in [Path(corpus).resolve() for corpus in corpora]:
         raise InputError(f"{out} is the training corpus. Save the model under another name.")
     used = skipped = 0
@@ -45,7 +46,8 @@ def train_kupiec(
         if not used:
             raise InputError(
                 f"{file_name(corpora[0])} has no labels or abstracts to train on. "
-                "Give a corpus, and name their column with --label-field or --reference-field."
+                f"Give a corpus, and name their column with {argument('label_field')} or "
+                f"{argument('reference_fields')}."
             )
 
     model = Kupiec.train(
@@ -88,7 +90,8 @@ def summarize_files(
             if needs_answers and not case.references and len(case.document):
                 raise InputError(
                     f"{file_name(paths[0])}: document {number} has no reference summary. "
-                    "Give --ref, or name their column with --reference-field."
+                    f"Give {argument('references')}, or name their column with "
+                    f"{argument('reference_fields')}."
                 )
             summary = summarizer(case.document, case.references or [""])
             if format == "jsonl":

@@ -13,7 +13,7 @@ import pydantic
 from jaxgen.data.lines import load_chunks
 from jaxgen.data.output import open_output
 from jaxgen.data.texts import clean_texts, one_or_many
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.extractive.document import Document
 from jaxgen.extractive.features import PHRASES, VALUES, feature_values
 from jaxgen.extractive.ranking import Ranking
@@ -95,7 +95,8 @@ class Kupiec(Settings):
             problem = error.errors()[0]
             place = "".join(f"{key}: " for key in problem["loc"][:1])
             raise InputError(
-                f"{path} is not a Kupiec model ({place}{problem['msg']}). Make one with --train."
+                f"{path} is not a Kupiec model ({place}{problem['msg']}). "
+                f"Make one with {argument('train_kupiec')}."
             ) from None
 
     @pydantic.model_validator(mode="after")

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 import pydantic
 
 from jaxgen.data.texts import clean_texts, items
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.extractive.document import Document
 from jaxgen.extractive.kupiec import Kupiec
 from jaxgen.extractive.language import check_language
@@ -88,7 +88,10 @@ class Summarizer:
 
     def __post_init__(self) -> None:
         if self.settings.method == "kupiec" and self.model is None:
-            raise InputError("kupiec needs a classifier. Give --model FILE, or --train CORPUS.")
+            raise InputError(
+                f"kupiec needs a classifier. Give {argument('model')}, or make one with "
+                f"{argument('train_kupiec')}."
+            )
 
     def __call__(self, document: Document, references: Sequence[str] = ()) -> Summary:
         settings = self.settings
@@ -113,7 +116,9 @@ class Summarizer:
                 return ranking, accepted if settings.threshold else settings.n
             case "oracle":
                 if not references:
-                    raise InputError("oracle needs the true summary. Give it with --ref.")
+                    raise InputError(
+                        f"oracle needs the true summary. Give {argument('references')}."
+                    )
                 ranking = oracle(document, references, settings.n)
                 return ranking, sum(score > 0 for score in ranking.scores)
             case _:

@@ -11,8 +11,8 @@ from jaxgen import decoding
 from jaxgen.console import log, progress_bar
 from jaxgen.data.columns import read_column
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, in_step, read_lines
-from jaxgen.data.output import open_output
-from jaxgen.errors import InputError
+from jaxgen.data.output import check_local, open_output
+from jaxgen.errors import InputError, argument
 from jaxgen.generation.constraining import check_line_counts
 from jaxgen.generation.generator import WINDOW, Generator
 from jaxgen.generation.intake import Intake
@@ -30,16 +30,17 @@ def generate_file(
     seed: int = 0,
     window: int | None = None,
     source_column: str | None = None,
+    header: bool | None = None,
     encoding: str = "utf-8-sig",
     **details: bool,
 ) -> None:
     """Writes one line for each hypothesis asked for, so n-best output has n for each source."""
     if any(details.values()) and format != "jsonl":
-        raise InputError("Log-probabilities and attention need --format jsonl.")
+        raise InputError(f"Log-probabilities and attention need {argument('format')} jsonl.")
+    check_local(output)
     name = file_name(source)
-    lines, total = _checked(
-        source, source_column, "--source-column", encoding, generator.intake(name)
-    )
+    cells = read_column(source, source_column, "source_column", header, encoding)
+    lines, total = _checked(source, cells, encoding, generator.intake(name))
     if total is not None:
         check_line_counts(decoder, name, total)
     is_typed = str(source) == "-" and sys.stdin.isatty()
@@ -71,13 +72,16 @@ def score_files(
     *,
     source_column: str | None = None,
     target_column: str | None = None,
+    header: bool | None = None,
     encoding: str = "utf-8-sig",
 ) -> None:
     names = file_name(source), file_name(target)
     check_one_stdin([source, target])
-    intakes = generator.intake(names[0]), generator.target_intake(names[1])
-    sources, source_count = _checked(source, source_column, "--source-column", encoding, intakes[0])
-    targets, target_count = _checked(target, target_column, "--target-column", encoding, intakes[1])
+    check_local(output)
+    cells = read_column(source, source_column, "source_column", header, encoding)
+    sources, source_count = _checked(source, cells, encoding, generator.intake(names[0]))
+    cells = read_column(target, target_column, "target_column", header, encoding)
+    targets, target_count = _checked(target, cells, encoding, generator.target_intake(names[1]))
     if source_count is not None and target_count is not None:
         check_same_length((names[0], source_count), (names[1], target_count))
     pairs = in_step((names[0], sources), (names[1], targets))
@@ -90,7 +94,8 @@ def _prepare_for_typing(generator: Generator, decoder: decoding.Decoder, details
     """Compiles before the first line arrives, so that no answer waits for that."""
 
     def compile(length: int) -> None:
-        generator.compile([[generator.source.unknown_id] * length], decoder, texts=[""], **details)
+        source = generator.source.encode(["x"])[0][:1] * min(length, generator.max_tokens)
+        generator.compile([source], decoder, texts=[""], **details)
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(compile, _TYPED_LENGTHS))
@@ -98,16 +103,15 @@ def _prepare_for_typing(generator: Generator, decoder: decoding.Decoder, details
 
 
 def _checked(
-    path: str | Path, column: str | None, option: str, encoding: str, intake: Intake
+    path: str | Path, cells: list[str] | None, encoding: str, intake: Intake
 ) -> tuple[Iterable[str], int | None]:
     """The texts and their number. Reading a file through first refuses a bad last line at once.
 
     A pipe can be read only once, and has no number.
     """
-    cells = read_column(path, column, option, encoding)
 
     def texts() -> Iterable[str]:
-        return read_lines(path, encoding) if cells is None else cells
+        return read_lines(path, encoding, nfc=False) if cells is None else cells
 
     if cells is None and (str(path) == "-" or not Path(path).is_file()):
         return texts(), None

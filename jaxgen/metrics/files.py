@@ -1,29 +1,51 @@
-"""Outputs and references from files: a segment a line, or columns of a table."""
+"""Outputs, references and sources from files, as written: a segment a line, or a table's columns.
+
+`header` says whether a table whose columns are chosen by number has one.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from jaxgen.data.lines import check_same_length, file_name, load_lines
+from jaxgen.data.columns import read_column
+from jaxgen.data.lines import check_same_length, compose, file_name, load_lines
 from jaxgen.data.rows import table_format
 from jaxgen.data.tables import Table
 from jaxgen.data.texts import one_or_many
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 
 Lists = Literal["references", "sentences"]
 
 
 def read_outputs(
-    path: str | Path, *, column: str | None = None, encoding: str = "utf-8-sig"
+    path: str | Path,
+    *,
+    column: str | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8-sig",
 ) -> list[str]:
     """A text file's lines, or a table's column: by default `text`, as `generate` writes it."""
     if not table_format(path):
-        return load_lines(path, encoding)
+        return load_lines(path, encoding, nfc=False)
     table = Table(path, encoding, held=True)
-    column = column or table.find("text")
-    if column is None:
-        raise table.needs_column("--hyp-column")
-    return table.texts(column)
+    named = table.find("text") if table.has_keys or header is not False else None
+    return table.texts(column or named or table.only_column("hyp_column"), header)
+
+
+def read_sources(
+    path: str | Path,
+    *,
+    column: str | None = None,
+    group_by: str | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8-sig",
+) -> list[str]:
+    """Lines or a column. If the references are grouped by that column, each source comes once."""
+    cells = read_column(path, column, "source_column", header, encoding)
+    if cells is None:
+        return load_lines(path, encoding, nfc=False)
+    is_grouped = column is not None and column == group_by
+    return list({compose(cell): cell for cell in cells}.values()) if is_grouped else cells
 
 
 def read_references(
@@ -32,6 +54,7 @@ def read_references(
     columns: Sequence[str] = (),
     group_by: str | None = None,
     lists: Lists | None = None,
+    header: bool | None = None,
     encoding: str = "utf-8-sig",
 ) -> list[list[str]]:
     """Each segment's references, gathered from all the files.
@@ -49,9 +72,9 @@ def read_references(
             ".tsv, .csv, .jsonl or .json."
         )
     files = [
-        _from_table(Table(path, encoding, held=True), columns, group_by, lists)
+        _from_table(Table(path, encoding, held=True), columns, group_by, lists, header)
         if table_format(path)
-        else [[line] for line in load_lines(path, encoding)]
+        else [[line] for line in load_lines(path, encoding, nfc=False)]
         for path in paths
     ]
     check_same_length(*zip(map(file_name, paths), map(len, files), strict=True))
@@ -59,14 +82,18 @@ def read_references(
 
 
 def _from_table(
-    table: Table, columns: Sequence[str], group_by: str | None, lists: Lists | None
+    table: Table,
+    columns: Sequence[str],
+    group_by: str | None,
+    lists: Lists | None,
+    header: bool | None,
 ) -> list[list[str]]:
-    if not columns:
-        raise table.needs_column("--ref-column")
+    columns = columns or [table.only_column("ref_columns")]
     segments: dict[str | int, list[str]] = {}
-    rows = table.select([*columns, group_by] if group_by else columns)
+    rows = table.select([*columns, group_by] if group_by else columns, header)
     for number, (line, cells) in enumerate(rows):
-        texts = segments.setdefault(table.text(cells[-1], line) if group_by else number, [])
+        key = compose(table.text(cells[-1], line)) if group_by else number
+        texts = segments.setdefault(key, [])
         for cell in cells[: len(columns)]:
             texts += _references_in(cell, table, line, lists)
     return list(segments.values())
@@ -78,7 +105,7 @@ def _references_in(cell: Any, table: Table, line: int, lists: Lists | None) -> l
     if lists is None:
         raise InputError(
             f"{table.name}, line {line}: the reference is a list. Say what it holds with "
-            "--ref-lists references or --ref-lists sentences."
+            f"{argument('ref_lists')}: references or sentences."
         )
     texts = [table.text(item, line) for item in cell]
     return texts if texts and lists == "references" else ["\n".join(texts)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxgen.console import log
+from jaxgen.data.output import check_local
 from jaxgen.errors import InputError, argument
 from jaxgen.runs.checkpoints import Checkpoint, Checkpoints, Which, read_checkpoint
 from jaxgen.runs.folder import RunFolder
@@ -30,6 +31,7 @@ def average(
     """
     folders = [RunFolder(run) for run in runs]
     named = [checkpoint] if isinstance(checkpoint, str | int) else list(checkpoint)
+    check_local(out)
     out = Path(out)
     if not folders:
         raise InputError("Name at least one run.")

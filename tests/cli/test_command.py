@@ -92,3 +92,15 @@ def test_dir_lists_the_api():
     assert all(callable(getattr(jaxgen, name)) for name in jaxgen.__all__)
     [scores] = jaxgen.evaluate([["A dog runs."]], [["A dog runs."]], ["chrf"])
     assert scores["chrf"]["score"] == 100
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"distributed", "evaluate"}))
+def test_every_command_that_writes_refuses_a_url_at_once(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = COMMANDS[name]
+    context = command.make_context(name, [], resilient_parsing=True)
+    [key] = {"out", "output"} & context.params.keys()
+    context.params[key] = "gs://bucket/run"
+    with pytest.raises(InputError, match="gs://bucket/run is a URL"):
+        command.invoke(context)
+    assert not list(tmp_path.iterdir())

@@ -77,17 +77,18 @@ def test_any_text_survives_any_format(table, monkeypatch, name, rows, chunk):
     assert table(name, WRITERS[name](rows), source_field="de", target_field="en") == expected
 
 
-def test_a_first_row_is_never_guessed_at_in_silence(table, caplog):
+def test_no_pair_is_dropped_on_a_guess(table, caplog):
     caplog.set_level(logging.INFO, "jaxgen")
     words = [("Hi", "Hallo"), ("Run", "Lauf")]
-    assert table("a.tsv", as_tsv(words)) == words
-    assert "('Hi', 'Hallo') is read as data" in caplog.text
     assert table("a.tsv", as_tsv([("mr", "ref"), *words])) == words
-    assert "('mr', 'ref') is read as a header" in caplog.text
-    caplog.clear()
     assert table("a.tsv", as_tsv(words), header=True) == words[1:]
-    assert table("a.tsv", "it\tes\n", header=False) == [("it", "es")]
     assert not caplog.text
+    assert table("a.tsv", as_tsv(words)) == words
+    assert "(1 'Hi', 2 'Hallo') is read as data" in caplog.text
+    for first in ("it", "es"), ("Article 1", "Article 2"), ("text", "Text"):
+        with pytest.raises(InputError, match="header=True or False"):
+            table("a.tsv", as_tsv([first, *words]))
+        assert table("a.tsv", as_tsv([first, *words]), header=False) == [first, *words]
 
 
 def test_columns_called_source_and_target_are_found_anywhere(table):
@@ -127,7 +128,10 @@ def test_the_order_of_two_json_keys_is_never_taken_in_silence(table, caplog):
 
 
 def test_null_and_nan_are_empty(table):
-    assert table("a.jsonl", '{"de": null, "en": NaN}') == [("", "")]
+    assert table("a.jsonl", '{"de": null, "en": "a"}\n{"de": "b", "en": NaN}') == [
+        ("", "a"),
+        ("b", ""),
+    ]
 
 
 def test_an_empty_side_is_passed_on_to_be_counted(table):
@@ -182,7 +186,15 @@ def test_errors_name_the_place_and_the_cause(table, name, text, options, message
 def test_an_endless_record_is_refused(table, monkeypatch):
     monkeypatch.setattr(json_records, "MAX_LINE_CHARACTERS", 1000)
     with pytest.raises(InputError, match="over 1,000 characters"):
-        table("a.json", '{"de": "' + "a" * 500_000)
+        table("a.json", '[{"de": "' + "a" * 500_000)
+    assert len(table("a.json", json.dumps(objects(PAIRS * 100), indent=1))) == 300
+
+
+def test_bad_bytes_deep_in_a_json_array_are_named(tmp_path):
+    text = json.dumps(objects([("a", "b")] * 9000 + PAIRS), indent=1, ensure_ascii=False)
+    (tmp_path / "a.json").write_text(text, "latin-1")
+    with pytest.raises(InputError, match=r"^\S+ line 36007: not UTF-8"):
+        list(read_pairs(CorpusSettings(pairs=tmp_path / "a.json"), "train"))
 
 
 def test_own_files_replace_a_presets_data_set(tmp_path):

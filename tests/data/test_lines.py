@@ -57,7 +57,7 @@ def test_chunk_boundaries_change_nothing(file, monkeypatch, texts, end, chunk):
 @pytest.mark.parametrize("good", [0, 2, 30_000])
 def test_wrong_encoding_names_the_line_and_the_option(file, good):
     path = file("schön\n".encode() * good + "schön\n".encode("latin-1"))
-    with pytest.raises(InputError, match=rf"text.de, line {good + 1}: not UTF-8.*--encoding"):
+    with pytest.raises(InputError, match=rf"text.de, line {good + 1}: not UTF-8.*Set encoding"):
         list(read_lines(path))
 
 

@@ -4,11 +4,13 @@ import os
 import stat
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 from jaxgen.data.lines import read_lines
-from jaxgen.data.output import open_output
+from jaxgen.data.output import check_local, open_output
+from jaxgen.errors import InputError
 
 TEXT = "Ein Mädchen läuft.\n"
 
@@ -69,3 +71,14 @@ def test_standard_output_is_utf8_in_any_locale(monkeypatch):
     with open_output(None) as out:
         out.write("Привет\n")
     assert sys.stdout.buffer.getvalue().decode() == "Привет\n"
+
+
+@pytest.mark.parametrize("url", ["gs://bucket/run", Path("s3://bucket/run")])
+def test_a_url_is_refused(url):
+    with pytest.raises(InputError, match=r"^\w+://bucket/run is a URL"), open_output(url):
+        pass
+
+
+@pytest.mark.parametrize("path", ["C:/runs/a", "runs/gs:/a", "12:30/a", "lr:0.1", None])
+def test_other_paths_with_a_colon_are_local(path):
+    assert check_local(path) is None

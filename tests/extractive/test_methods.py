@@ -137,9 +137,9 @@ def test_the_oracle_gives_no_credit_for_saying_it_again():
         ("luhn", {"max_count": 1}, "at least min_count"),
         ("luhn", {"language": "russian"}, "Unknown language code"),
         ("lead", {"max_gap": 2}, "option of luhn"),
-        ("kupiec", {}, "--model"),
+        ("kupiec", {}, "Give model"),
         ("kupiec", {"n": 2, "threshold": True}, "not both"),
-        ("oracle", {}, "--ref"),
+        ("oracle", {}, "Give references"),
     ],
 )
 def test_bad_settings(method, options, message):

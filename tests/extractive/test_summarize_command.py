@@ -6,6 +6,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from jaxgen.cli.command import Command
 from jaxgen.cli.summarize import summarize
 from jaxgen.errors import InputError
 from jaxgen.extractive import ReadSettings, files, read_cases
@@ -21,7 +22,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "story.txt").write_text(STORY)
     app = typer.Typer()
-    app.command()(summarize)
+    app.command(cls=Command)(summarize)
     return lambda line: CliRunner().invoke(app, line, catch_exceptions=False).stdout
 
 
@@ -164,6 +165,6 @@ def test_errors_leave_the_output_alone(run, corpus, tmp_path, row, line, message
 def test_a_document_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_DOCUMENT_CHARACTERS", 100)
     (tmp_path / "long.txt").write_text("A line.\n" * 20)
-    with pytest.raises(InputError, match=r"limit of 100 .*--per-line"):
+    with pytest.raises(InputError, match=r"limit of 100 .*per.line"):
         list(read_cases([tmp_path / "long.txt"]))
     assert len(list(read_cases([tmp_path / "long.txt"], ReadSettings(per_line=True)))) == 20
