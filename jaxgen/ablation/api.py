@@ -50,6 +50,7 @@ def ablate(
     ref_columns: Sequence[str] = (),
     group_by: str | None = None,
     ref_lists: Lists | None = None,
+    header: bool | None = None,
     encoding: str = "utf-8-sig",
     **options: Any,
 ) -> Ablation:
@@ -76,7 +77,7 @@ def ablate(
         raise InputError(f"Give {argument('valid_source')} and {argument('valid_ref')} together.")
 
     reading: Any = {"columns": ref_columns, "group_by": group_by, "lists": ref_lists}
-    reading |= {"source_column": source_column, "encoding": encoding}
+    reading |= {"source_column": source_column, "header": header, "encoding": encoding}
     sets = [Examples.read(source, ref, "the test set", **reading)]
     if valid_source is not None and valid_ref is not None:
         name = "the validation set"

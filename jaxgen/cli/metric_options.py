@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from jaxgen.cli.options import Encoding
+from jaxgen.cli.options import Encoding, Header
 
 References = Annotated[
     list[str], Option(metavar="FILE", help="References; a blank line is a missing one. Repeatable.")
@@ -83,6 +83,7 @@ def _scoring(
     ref_lists: Annotated[
         Literal["references", "sentences"] | None, Option(help="What a JSON list in --ref holds.")
     ] = None,
+    header: Header = None,
     encoding: Encoding = "utf-8-sig",
 ) -> None:
     """Only its signature is used. The names are those of the Python functions' arguments."""

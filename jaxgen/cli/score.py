@@ -14,6 +14,7 @@ def score(
     output: options.Output = None,
     source_column: options.SourceColumn = None,
     target_column: Annotated[str | None, Option(help="The same for the outputs.")] = None,
+    header: options.Header = None,
     encoding: options.Encoding = "utf-8-sig",
     *,
     loading: dict[str, Any],
@@ -24,4 +25,4 @@ def score(
 
     generator = load(*runs, **loading)
     columns = {"source_column": source_column, "target_column": target_column}
-    score_files(generator, source, target, output, **columns, encoding=encoding)
+    score_files(generator, source, target, output, **columns, header=header, encoding=encoding)

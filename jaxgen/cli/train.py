@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from jaxgen.cli.options import Overrides
+from jaxgen.cli.options import Header, Overrides
 
 
 def train(
@@ -21,6 +21,7 @@ def train(
     dataset: Annotated[str | None, Option(help="A tensorflow-datasets name.")] = None,
     source_field: Annotated[str | None, Option(help="A column's name or number.")] = None,
     target_field: Annotated[str | None, Option(help="A column's name or number.")] = None,
+    header: Header = None,
     encoding: Annotated[str | None, Option(help="Of the files.  [default: UTF-8]")] = None,
     epochs: Annotated[float | None, Option(help="By default, what suits the corpus.")] = None,
     seed: Annotated[int | None, Option(help="[default: 0]")] = None,
@@ -46,6 +47,7 @@ def train(
         "data.dataset": dataset,
         "data.source_field": source_field,
         "data.target_field": target_field,
+        "data.header": header,
         "data.encoding": encoding,
         "training.epochs": epochs,
         "seed": seed,

@@ -76,16 +76,18 @@ def evaluate_files(
     ref_columns: Sequence[str] = (),
     group_by: str | None = None,
     ref_lists: Lists | None = None,
+    header: bool | None = None,
     encoding: str = "utf-8-sig",
     **settings: Any,
 ) -> Results:
     """`evaluate` on files, which `jaxgen.metrics.files` reads. `settings` go to `evaluate`."""
     hypotheses, references = one_or_many(hypotheses), one_or_many(references)
     check_one_stdin([*hypotheses, *references])
+    reading: Any = {"header": header, "encoding": encoding}
     segments = read_references(
-        references, columns=ref_columns, group_by=group_by, lists=ref_lists, encoding=encoding
+        references, columns=ref_columns, group_by=group_by, lists=ref_lists, **reading
     )
-    systems = [read_outputs(path, column=hyp_column, encoding=encoding) for path in hypotheses]
+    systems = [read_outputs(path, column=hyp_column, **reading) for path in hypotheses]
     for path, outputs in zip(hypotheses, systems, strict=True):
         check_same_length(
             (file_name(path), len(outputs)), (file_name(references[0]), len(segments))

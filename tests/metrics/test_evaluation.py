@@ -57,7 +57,7 @@ def test_other_spellings_of_a_file_have_no_errors(write, content):
 
 def test_latin_1_needs_its_encoding(write):
     path = write("latin", TEXT.encode("latin-1"))
-    with pytest.raises(InputError, match=r"line 1.*--encoding"):
+    with pytest.raises(InputError, match=r"line 1.*Set encoding"):
         evaluate_files([path], [path])
     assert evaluate_files([path], [path], encoding="latin-1")[0]["chrf"]["score"] == 100
 
@@ -77,7 +77,7 @@ def test_blank_lines_keep_their_places(write, caplog):
     [
         ("r.csv", 'mr,ref\nx,"a, b"\ny,d\nx,c\n', {"columns": ["ref"], "group_by": "mr"}),
         ("r.csv", "one;two\na, b;c\nd;\n", {"columns": ["one", "two"]}),
-        ("r.tsv", "a, b\tc\nd\t\n", {"columns": ["1", "2"]}),
+        ("r.tsv", "a, b\tc\nd\t\n", {"columns": ["1", "2"], "header": False}),
         ("r.jsonl", '{"x": "a, b", "y": "c"}\n{"x": "d", "y": null}', {"columns": ["x", "y"]}),
         (
             "r.json",
@@ -94,7 +94,7 @@ def test_references_from_tables(write, name, content, settings):
 def test_a_json_list_must_be_explained(write):
     path = write("r.jsonl", '{"highlights": ["One.", "Two."]}\n')
     assert read_references([path], columns=["highlights"], lists="sentences") == [["One.\nTwo."]]
-    with pytest.raises(InputError, match=r"line 1.*--ref-lists"):
+    with pytest.raises(InputError, match=r"line 1.*ref_lists"):
         read_references([path], columns=["highlights"])
 
 
@@ -109,7 +109,7 @@ def test_bad_files_are_named(write):
         (two, [three], {}, "two has 2 lines but .*three has 3"),
         (two, [two, three], {}, "two has 2 lines but .*three has 3"),
         (empty, [empty], {}, "empty is empty"),
-        (two, [table], {}, "--ref-column. It has: 1 'mr', 2 'ref'"),
+        (two, [table], {}, "ref_columns. It has: 1 'mr', 2 'ref'"),
         (table, [two], {}, "--hyp-column"),
         (two, [two], {"ref_columns": ["ref"]}, "no reference file is a table"),
         ("-", ["-"], {}, "Only one file"),
