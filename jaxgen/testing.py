@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxgen.decoding.arrays import take
+from jaxgen.decoding.members import eos_ids_of
 from jaxgen.decoding.model import StepModel, sized
 
 _MOST_SOURCES = 8
@@ -47,7 +48,7 @@ def check_model(
     _check_members(model)
     model = sized(model, max_length)
     vocab = _check_shapes(model, take(sources, 0))
-    words = np.setdiff1d(np.arange(vocab), [model.eos_id]) if vocab > 1 else [model.eos_id]
+    words = np.setdiff1d(np.arange(vocab), eos_ids_of(model)) if vocab > 1 else [model.eos_id]
     tokens = np.random.default_rng(0).choice(words, max_length).astype(np.int32)
     tokens[0] = model.bos_id
 
@@ -94,8 +95,8 @@ def _check_shapes(model: StepModel, source: Any) -> int:
             f"step must give logits of shape (vocab,), with no batch axis, but it gave {shape}. "
             "For a batched function, use decoding.BatchedModel."
         )
-    if model.eos_id >= logits.size:
-        raise ContractError(f"eos_id is {model.eos_id}, but step gives only {logits.size} logits.")
+    if (eos_id := max(eos_ids_of(model))) >= logits.size:
+        raise ContractError(f"eos_id is {eos_id}, but step gives only {logits.size} logits.")
     structures = jax.tree.structure(state), jax.tree.structure(after)
     if len(set(structures)) > 1:
         raise ContractError(

@@ -12,12 +12,14 @@ from jaxgen.decoding.objectives.terms import Coverage, SquaredSurprisal, WordRew
 from jaxgen.decoding.part import DecodingError
 from jaxgen.decoding.processors.automaton import Automaton
 from jaxgen.decoding.processors.base import Example, History, Mask, Processor
-from jaxgen.decoding.processors.fusion import ShallowFusion
+from jaxgen.decoding.processors.fusion import Contrastive, ShallowFusion
 from jaxgen.decoding.processors.tokens import (
     BannedTokens,
+    ForcedEnd,
     ForcedPrefix,
     MinLength,
     NoRepeatedNgrams,
+    Renormalise,
     RepetitionPenalty,
 )
 from jaxgen.decoding.searches.astar import AStar
@@ -28,11 +30,13 @@ from jaxgen.decoding.searches.greedy import Greedy
 from jaxgen.decoding.searches.hill_climb import HillClimb
 from jaxgen.decoding.searches.mbr import MBR, OnHost
 from jaxgen.decoding.searches.sample import Sample
+from jaxgen.decoding.searches.smc import SMC
 from jaxgen.decoding.searches.stochastic_beam import StochasticBeam
 from jaxgen.decoding.task import Prefixes, Task
 
 __all__ = [
     "MBR",
+    "SMC",
     "AStar",
     "Automaton",
     "BannedTokens",
@@ -41,6 +45,7 @@ __all__ = [
     "BeamAlphas",
     "BeamTrace",
     "Cache",
+    "Contrastive",
     "Coverage",
     "Decoder",
     "DecodingError",
@@ -48,6 +53,7 @@ __all__ = [
     "Ensemble",
     "Example",
     "Fate",
+    "ForcedEnd",
     "ForcedPrefix",
     "FunctionModel",
     "Greedy",
@@ -63,6 +69,7 @@ __all__ = [
     "Prefixes",
     "Processor",
     "RankingDecoder",
+    "Renormalise",
     "RepetitionPenalty",
     "Sample",
     "ShallowFusion",

@@ -1,6 +1,5 @@
 """The entry points: `decode` and `score`. Both work inside a caller's own `jit` and `vmap`."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -10,8 +9,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jaxgen.decoding.decoder import Decoder, check_decoder
-from jaxgen.decoding.driver import Batch, drive
-from jaxgen.decoding.forcing import Forced, TeacherForcing
+from jaxgen.decoding.driver import Batch
+from jaxgen.decoding.forcing import Forced, force
 from jaxgen.decoding.hypotheses import Hypotheses, Status
 from jaxgen.decoding.model import StepModel
 from jaxgen.decoding.part import DecodingError, is_concrete
@@ -26,6 +25,7 @@ def decode(
     ids: Int[ArrayLike, " batch"] | None = None,
     limits: Int[ArrayLike, " batch"] | None = None,
     slots: int | None = None,
+    memories: Any = None,
     token_log_probs: bool = False,
     attention: bool = False,
 ) -> Hypotheses:
@@ -38,10 +38,15 @@ def decode(
             Zero marks a filler row, which comes back empty.
         slots: Search only so many examples at a time, and give each finished one's place to the
             next. The results are the same, and filler rows then cost nothing.
+        memories: What `model.init` gives as each source's memory, stacked, if it is known already.
         token_log_probs: Also return the log-probability of each token.
         attention: Also return the attention weights of each step.
     """
-    batch = make_batch(decoder, model, sources, key=key, ids=ids, limits=limits, slots=slots)
+    check_decoder(decoder)
+    if decoder.max_length is None:
+        raise DecodingError(f"Give {type(decoder).__name__} a max_length: it sizes the buffers.")
+    given = {"key": key, "slots": slots, "memories": memories}
+    batch = _checked_batch(model, sources, decoder.max_length, ids, limits, **given)
     return _decode(decoder, batch, token_log_probs, attention)
 
 
@@ -56,32 +61,21 @@ def score(
     """The log-probability of each target token given those before it; zero past each length.
 
     Targets are laid out as `decode` returns them: no start token, and the end token included.
+    It works under `jax.grad`. With `slots`, so many rows of like length are scored at a time.
     """
     targets = _integers(targets)
-    if targets.ndim != 2 or np.shape(lengths) != targets.shape[:1]:
+    if targets.ndim != 2 or not targets.size or np.shape(lengths) != targets.shape[:1]:
         raise DecodingError(
             f"targets must be [batch, length] and lengths [batch], "
             f"not {targets.shape} and {np.shape(lengths)}."
         )
-    forcing = TeacherForcing(max_length=targets.shape[1])
-    batch = make_batch(forcing, model, sources, limits=lengths, slots=slots)
-    return _score(forcing, batch, targets)
+    batch = _checked_batch(model, sources, targets.shape[1], None, lengths, slots=slots)
+    return _score(batch, targets)
 
 
-def make_batch(
-    decoder: Decoder,
-    model: StepModel,
-    sources: Any,
-    *,
-    key: PRNGKeyArray | None = None,
-    ids: Any = None,
-    limits: Any = None,
-    slots: int | None = None,
+def _checked_batch(
+    model: StepModel, sources: Any, max_length: int, ids: Any, limits: Any, **given: Any
 ) -> Batch:
-    check_decoder(decoder)
-    max_length = decoder.max_length
-    if max_length is None:
-        raise DecodingError(f"Give {type(decoder).__name__} a max_length: it sizes the buffers.")
     sizes = {np.shape(leaf)[:1] for leaf in jax.tree.leaves(sources)}
     if len(sizes) != 1 or sizes & {(), (0,)}:
         shapes = [np.shape(leaf) for leaf in jax.tree.leaves(sources)][:8]
@@ -102,7 +96,7 @@ def make_batch(
     elif limits.min() < 0 or limits.max() > max_length:
         found = f"{limits.min()} to {limits.max()}"
         raise DecodingError(f"limits and lengths must be from 0 to {max_length}, not {found}.")
-    return Batch(model=model, sources=sources, ids=ids, limits=limits, key=key, slots=slots)
+    return Batch(model=model, sources=sources, ids=ids, limits=limits, **given)
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
@@ -125,14 +119,13 @@ def _decode(decoder: Decoder, batch: Batch, token_log_probs: bool, attention: bo
 def _force(batch: Batch, found: Hypotheses, attention: bool) -> Forced:
     size, *outputs, max_length = found.tokens.shape
     tokens, lengths = found.tokens.reshape(size, -1, max_length), found.lengths.reshape(size, -1)
-    forcing = TeacherForcing(max_length=max_length, attention=attention)
-    forced = drive(forcing, dataclasses.replace(batch, limits=lengths.max(-1)), (tokens, lengths))
+    forced = force(batch, tokens, lengths, attention)
     return jax.tree.map(lambda leaf: leaf.reshape(size, *outputs, *leaf.shape[2:]), forced)
 
 
 @jax.jit
-def _score(forcing: TeacherForcing, batch: Batch, targets: Array) -> Array:
-    return drive(forcing, batch, (targets[:, None], batch.limits[:, None])).token_log_probs[:, 0]
+def _score(batch: Batch, targets: Array) -> Array:
+    return force(batch, targets[:, None], batch.limits[:, None]).token_log_probs[:, 0]
 
 
 def _integers(values: Any) -> Any:

@@ -1,7 +1,8 @@
 """Array routines that searches share. Those over the vocabulary neither sort nor copy it."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -39,6 +40,11 @@ def where(condition: Bool[Array, "..."], chosen: Tree, otherwise: Tree) -> Tree:
         return jnp.where(jnp.expand_dims(condition, trailing), left, right)
 
     return jax.tree.map(select, chosen, otherwise)
+
+
+def is_among(tokens: Int[Array, "*shape"], ids: Sequence[int]) -> Bool[Array, "*shape"]:
+    """`jnp.isin` for a few fixed ids, as comparisons that fuse with what follows."""
+    return functools.reduce(jnp.logical_or, (tokens == each for each in ids))
 
 
 def log_normaliser(logits: Float[Array, "*rows vocab"]) -> Float[Array, "*rows"]:

@@ -1,8 +1,9 @@
 """A decoder says how to search one example. The driver owns the loop and the batch."""
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
+import jax
 from jaxtyping import Array, Bool
 
 from jaxgen.decoding.driver import Batch, drive
@@ -23,10 +24,18 @@ class Decoder(Part):
 
     The search state is any pytree of fixed shapes. `advance` is called at least once. It may be
     called again after `done`, while other examples go on, and what it then returns is ignored.
+
+    A class that never reads `task.key` says so with `class Mine(Decoder, random=False)`.
     """
+
+    reads_key: ClassVar[bool] = True
 
     max_length: int | None = integer(default=None, high=MAX_LENGTH)
     processors: tuple[Processor, ...] = ()
+
+    def __init_subclass__(cls, random: bool = True) -> None:
+        super().__init_subclass__()
+        cls.reads_key = random  # Not inherited: a subclass of a beam may well add noise.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,6 +45,12 @@ class Decoder(Part):
                 f"With {self.rows} hypotheses, max_length must be from 1 to "
                 f"{MAX_TOKENS // self.rows}, not {self.max_length}."
             )
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the key can change an output, here or in a decoder that this one holds."""
+        held = jax.tree.leaves(vars(self), is_leaf=lambda node: isinstance(node, Decoder))
+        return self.reads_key or any(each.is_random for each in held if isinstance(each, Decoder))
 
     @property
     def rows(self) -> int:

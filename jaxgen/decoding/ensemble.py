@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxgen.decoding.arrays import log_softmax
+from jaxgen.decoding.members import eos_ids_of, prompt_of
 from jaxgen.decoding.model import StepModel, sized
 from jaxgen.decoding.part import DecodingError, Part, choice
 
@@ -34,6 +35,13 @@ class Ensemble(Part):
     @property
     def eos_id(self) -> int:
         return self.models[0].eos_id
+
+    @property
+    def eos_ids(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(end for model in self.models for end in eos_ids_of(model)))
+
+    def prompt_tokens(self, source: Any) -> Int[Array, " prompt"]:
+        return prompt_of(self.models[0], source)
 
     def with_max_length(self, max_length: int) -> "Ensemble":
         return dataclasses.replace(self, models=tuple(sized(m, max_length) for m in self.models))

@@ -1,55 +1,80 @@
-"""Teacher forcing, as a decoder that is told its outputs."""
+"""Teacher forcing: a scan over a model's `step`, which unlike a search can be differentiated."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float, Int
 
-from jaxgen.decoding.decoder import Decoder
-from jaxgen.decoding.model import attention_of
-from jaxgen.decoding.part import static
-from jaxgen.decoding.task import Prefixes, Task
+from jaxgen.decoding.arrays import log_normaliser, repeat, take, where
+from jaxgen.decoding.driver import Batch
+from jaxgen.decoding.members import checked_logits
+from jaxgen.decoding.model import StepModel, attention_of, sized
 
 
 class Forced(NamedTuple):
-    token_log_probs: Float[Array, "n max_length"]
-    attention: Float[Array, "n max_length source"] | None
+    """Zeros past each target's length."""
+
+    token_log_probs: Float[Array, "batch n max_length"]
+    attention: Float[Array, "batch n max_length source"] | None
 
 
-class TeacherForcing(Decoder):
-    """Follows `task.given`, which holds tokens `[n, max_length]` and their lengths `[n]`."""
+def force(
+    batch: Batch,
+    targets: Int[Array, "batch n max_length"],
+    lengths: Int[Array, "batch n"],
+    attention: bool = False,
+) -> Forced:
+    """Follows `n` targets for each source. Sources go in groups of `batch.slots`, by length."""
+    model, size = sized(batch.model, targets.shape[-1]), len(targets)
+    examples = (batch.sources, batch.memories), targets, lengths
 
-    attention: bool = static(default=False)
+    @jax.jit  # Its shapes are asked for first.
+    def of_group(rows: Array) -> Forced:
+        return _scan(model, *take(examples, rows), attention)
 
-    def start(self, task: Task) -> tuple[Prefixes, Forced]:
-        tokens, lengths = task.given
-        prefixes = task.root(lengths.size)
-        weights = self._weights(task, prefixes)
-        attention = None if weights is None else jnp.zeros((*tokens.shape, weights.shape[1]), "f")
-        return prefixes, Forced(jnp.zeros(tokens.shape, jnp.float32), attention)
+    def unless_filler(rows: Array) -> Forced:
+        zeros = jax.tree.map(jnp.zeros_like, of_group.eval_shape(rows))
+        return jax.lax.cond(lengths[rows].any(), of_group, lambda _: zeros, rows)
 
-    def advance(self, task: Task, search: tuple[Prefixes, Forced]) -> tuple[Prefixes, Forced]:
-        (prefixes, forced), (targets, lengths) = search, task.given
-        position, rows = prefixes.length[0], jnp.arange(lengths.size)
-        expansion = task.expand(prefixes, force_end=False)
-        prefixes = task.extend(expansion, rows, targets[:, position])
-        new = Forced(expansion.scores[rows, targets[:, position]], self._weights(task, prefixes))
+    if batch.slots is None or batch.slots >= size:
+        return _scan(model, *examples, attention)
+    order = jnp.argsort(-lengths.max(axis=1))
+    groups = jnp.pad(order, (0, -size % batch.slots), mode="edge").reshape(-1, batch.slots)
+    forced = jax.lax.map(_recomputed(unless_filler), groups)
+    return take(forced, jnp.divmod(jnp.argsort(order), batch.slots))
 
-        def record(buffer: Array, values: Array) -> Array:
-            return buffer.at[:, position].set(jnp.where(position < lengths, values.T, 0).T)
 
-        return prefixes, jax.tree.map(record, forced, new)
+def _scan(model: StepModel, inputs: tuple, targets: Array, lengths: Array, attend: bool) -> Forced:
+    def start(source: Any, known: Any) -> tuple[Any, Any]:
+        memory, state = model.init(source)
+        return memory if known is None else known, repeat(state, targets.shape[1])
 
-    def done(self, task: Task, search: tuple[Prefixes, Forced]) -> Bool[Array, ""]:
-        return search[0].length[0] >= task.limit
+    def follow(memory: Any, state: Any, target: Array, position: Array) -> tuple[Any, tuple]:
+        last = jnp.where(position > 0, target[position - 1], model.bos_id)
+        logits, state = model.step(memory, state, last, position)
+        logits = checked_logits(model, logits)
+        weights = attention_of(model, memory, state) if attend else None
+        return state, (logits[target[position]] - log_normaliser(logits), weights)
 
-    def finish(self, task: Task, search: tuple[Prefixes, Forced]) -> Forced:
-        return search[1]
+    @jax.jit
+    def step(states: Any, position: Array) -> tuple[Any, tuple]:
+        of_source = jax.vmap(follow, (None, 0, 0, None))
+        states, found = jax.vmap(of_source, (0, 0, 0, None))(memories, states, targets, position)
+        return states, where(position < lengths, found, jax.tree.map(jnp.zeros_like, found))
 
-    def _weights(self, task: Task, prefixes: Prefixes) -> Float[Array, "n source"] | None:
-        if not self.attention:
-            return None
-        return jax.vmap(lambda one: attention_of(task.model, task.encoded.memory, one.model_state))(
-            prefixes
-        )
+    def unless_all_ended(states: Any, position: Array) -> tuple[Any, tuple]:
+        zeros = jax.tree.map(jnp.zeros_like, step.eval_shape(states, position)[1])
+        goes_on = position < lengths.max()
+        return jax.lax.cond(goes_on, step, lambda same, _: (same, zeros), states, position)
+
+    memories, states = jax.vmap(start)(*inputs)
+    positions = jnp.arange(targets.shape[-1], dtype=jnp.int32)
+    _, found = jax.lax.scan(_recomputed(unless_all_ended), states, positions)
+    return Forced(*jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, 2), found))
+
+
+def _recomputed(body: Callable) -> Callable:
+    """Otherwise a gradient would keep the logits, and a `cond`'s weights, for every iteration."""
+    return jax.checkpoint(body, prevent_cse=False)

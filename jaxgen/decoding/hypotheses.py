@@ -37,6 +37,8 @@ class Hypotheses(NamedTuple):
     """From exact search: whether nothing can beat the first hypothesis."""
     gap: Float[Array, "*batch"] | None = None
     """From exact search: by how much something still might."""
+    constraint_log_prob: Float[Array, "*batch"] | None = None
+    """From sequential Monte Carlo: the log of the estimated probability of the constraints."""
 
     @classmethod
     def empty(cls, n: int, max_length: int) -> "Hypotheses":

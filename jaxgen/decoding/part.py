@@ -1,10 +1,14 @@
 """The base of decoders, processors and objectives: checked, frozen dataclasses that are pytrees."""
 
 import dataclasses
+import enum
 import functools
+import inspect
 import math
-from collections.abc import Collection
-from typing import Any, dataclass_transform
+import sys
+import types
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, Literal, Union, dataclass_transform, get_args, get_origin
 
 import jax
 import jax.numpy as jnp
@@ -72,18 +76,18 @@ def number(
     kw_only_default=True, frozen_default=True, field_specifiers=(static, choice, integer, number)
 )
 class Part:
-    """Every subclass becomes a frozen, keyword-only dataclass, registered as a pytree."""
+    """Every subclass becomes a frozen, keyword-only dataclass, registered as a pytree.
+
+    A plain field is static if its annotation says that it can be no array, as `int` and `str` do.
+    """
+
+    text_settings: ClassVar[Mapping[str, str | None]] = {}
+    """Settings that stand for fields, where the names differ. The first one of a processor or a
+    term switches it on, and stands for no field if it does nothing else."""
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
-        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
-        fixed = [field.name for field in fields if field.metadata.get("static")]
-        leaves = [field.name for field in fields if field.name not in fixed]
-        jax.tree_util.register_pytree_with_keys(
-            cls,
-            functools.partial(_flatten, fixed, leaves),
-            functools.partial(_unflatten, cls, fixed + leaves),
-        )
+        jax.tree_util.register_pytree_with_keys(cls, _flatten, functools.partial(_unflatten, cls))
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):  # type: ignore[arg-type]
@@ -101,13 +105,47 @@ def is_concrete(value: Any) -> bool:
     return not isinstance(value, jax.core.Tracer)
 
 
-def _flatten(fixed: list[str], leaves: list[str], part: Part) -> tuple[list, tuple]:
+def annotation(cls: type, field: dataclasses.Field) -> Any:
+    """A field's type, also if it was written as a string."""
+    if not isinstance(field.type, str):
+        return field.type
+    owner = next(base for base in cls.__mro__ if field.name in inspect.get_annotations(base))
+    try:
+        return eval(field.type, getattr(sys.modules.get(owner.__module__), "__dict__", {}))
+    except NameError:  # It is imported for type checkers only.
+        return Any
+
+
+def alternatives(kind: Any) -> list[Any]:
+    """The types that an annotation allows, other than None, without their parameters."""
+    members = get_args(kind) if get_origin(kind) in (Union, types.UnionType) else (kind,)
+    return [get_origin(member) or member for member in members if member is not types.NoneType]
+
+
+def _is_static(cls: type, field: dataclasses.Field) -> bool:
+    if field.metadata:
+        return field.metadata.get("static", False)
+    kinds = alternatives(annotation(cls, field))
+    plain = int, bool, str, Literal, Callable
+    return all(kind in plain or isinstance(kind, enum.EnumType) for kind in kinds)
+
+
+@functools.cache
+def _layout(cls: type) -> tuple[list[str], list[str]]:
+    """The static fields and the others. It is read late: unpickling fills a class in afterwards."""
+    fields = dataclasses.fields(cls)
+    fixed = [field.name for field in fields if _is_static(cls, field)]
+    return fixed, [field.name for field in fields if field.name not in fixed]
+
+
+def _flatten(part: Part) -> tuple[list, tuple]:
+    fixed, leaves = _layout(type(part))
     children = [(jax.tree_util.GetAttrKey(name), getattr(part, name)) for name in leaves]
     return children, tuple(getattr(part, name) for name in fixed)
 
 
-def _unflatten(cls: type[Part], names: list[str], fixed: tuple, children: Any) -> Part:
+def _unflatten(cls: type[Part], values: tuple, children: Any) -> Part:
     # JAX rebuilds pytrees around placeholders, which the constructor's checks would refuse.
-    part = object.__new__(cls)
-    part.__dict__.update(zip(names, (*fixed, *children), strict=True))
+    part, (fixed, leaves) = object.__new__(cls), _layout(cls)
+    part.__dict__.update(zip(fixed + leaves, (*values, *children), strict=True))
     return part

@@ -12,12 +12,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from jaxgen.decoding.arrays import log_normaliser, log_softmax, repeat, take, where
+from jaxgen.decoding.arrays import is_among, log_normaliser, log_softmax, repeat, take, where
 from jaxgen.decoding.hypotheses import Hypotheses, Status
-from jaxgen.decoding.model import StepModel, attention_of
+from jaxgen.decoding.members import checked_logits, eos_ids_of, prompt_of
+from jaxgen.decoding.model import StepModel, attention_of, init_beam, step_rows
 from jaxgen.decoding.objectives.base import Objective
 from jaxgen.decoding.part import DecodingError
 from jaxgen.decoding.processors.base import Example, History, Processor, Progress
+
+_FOR_FURTHER_STEPS = "model_state", "processor_states", "shared"
 
 
 class Prefixes(NamedTuple):
@@ -31,6 +34,8 @@ class Prefixes(NamedTuple):
     model_state: Any
     processor_states: tuple
     term_states: tuple
+    shared: Any = None
+    """Model state that all rows share. It has no axis of rows, and is never reordered."""
 
     @property
     def ended(self) -> Bool[Array, " rows"]:
@@ -43,12 +48,14 @@ class Prefixes(NamedTuple):
     def only(self, keep: Bool[Array, " rows"]) -> "Prefixes":
         return self._replace(total=jnp.where(keep, self.total, -jnp.inf))
 
+    def take(self, rows: Int[Array, " new"]) -> "Prefixes":
+        return take(self._replace(shared=None), rows)._replace(shared=self.shared)
+
     def where(self, keep: Bool[Array, " rows"], ended: "Prefixes") -> "Prefixes":
         """These prefixes or else the ended ones, whose states for further steps are not copied."""
-        left, right = (p._replace(model_state=None, processor_states=()) for p in (self, ended))
-        return where(keep, left, right)._replace(
-            model_state=self.model_state, processor_states=self.processor_states
-        )
+        states = {name: getattr(self, name) for name in _FOR_FURTHER_STEPS}
+        left, right = (each._replace(**dict.fromkeys(states)) for each in (self, ended))
+        return where(keep, left, right)._replace(**states)
 
 
 class Expansion(NamedTuple):
@@ -78,6 +85,7 @@ class Encoded(NamedTuple):
     limit: Int[Array, ""]
     id: Int[Array, ""]
     given: Any
+    prompt: Int[Array, " prompt"]
 
     @classmethod
     def of(
@@ -86,7 +94,8 @@ class Encoded(NamedTuple):
         started = [processor.start(example) for processor in processors]
         memories, states = (tuple(pair[side] for pair in started) for side in (0, 1))
         memory, state = model.init(example.source)
-        return cls(memory, state, memories, states, example.limit, example.id, given)
+        prompt = prompt_of(model, example.source)
+        return cls(memory, state, memories, states, example.limit, example.id, given, prompt)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,28 +123,69 @@ class Task:
             raise DecodingError("This decoder is random: pass key=jax.random.key(seed) to decode.")
         return jax.random.fold_in(self.seed, self.encoded.id)
 
-    def root(self, rows: int = 1) -> Prefixes:
-        """Copies of the empty prefix."""
-        _, state, _, processor_states, *_ = self.encoded
+    @property
+    def eos_ids(self) -> tuple[int, ...]:
+        return eos_ids_of(self.model)
+
+    def is_end(self, tokens: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
+        return is_among(tokens, self.eos_ids)
+
+    def best_end(self, expansion: Expansion) -> Int[Array, " rows"]:
+        """The end token that scores best after each prefix."""
+        ends = jnp.array(self.eos_ids, jnp.int32)
+        return ends[expansion.scores[:, ends].argmax(axis=1)]
+
+    def root(self, rows: int = 1, *, in_step: bool = False) -> Prefixes:
+        """Copies of the empty prefix.
+
+        `in_step` lets a model share one cache among them. It promises that every `expand` gets
+        `rows` prefixes that the last one led to, and that the live ones are equally long.
+        """
+        memory, state, _, processor_states, *_ = self.encoded
         term_states = tuple(term.start(self._attention(state)) for term in self.objective.terms)
         tokens, zero, nothing = jnp.zeros(self.max_length, jnp.int32), jnp.int32(0), jnp.float32(0)
         root = Prefixes(tokens, zero, nothing, nothing, zero, state, processor_states, term_states)
-        return repeat(root, rows)
+        beam = init_beam(self.model, memory, rows) if in_step else None
+        prefixes = repeat(root, rows)
+        return prefixes._replace(shared=beam[0], model_state=beam[1]) if beam else prefixes
 
     def expand(
-        self, prefixes: Prefixes, *, force_end: bool = True, renormalise: bool = False
+        self,
+        prefixes: Prefixes,
+        *,
+        force_end: bool = True,
+        renormalise: bool = False,
+        on_logits: bool = False,
+        with_prompt: bool = True,
     ) -> Expansion:
-        """Score every next token. With `force_end`, only the end token can take the last place."""
-        return jax.vmap(functools.partial(self._expand, force_end, renormalise))(prefixes)
+        """Score every next token.
+
+        Args:
+            force_end: Only an end token can take the last place.
+            renormalise: Take a softmax after the processors.
+            on_logits: Penalties scale the model's logits, not its log-probabilities.
+            with_prompt: Processors see the tokens that stand before the output.
+        """
+        positions = jnp.minimum(prefixes.length, self.max_length - 1)  # Idle rows run on.
+        last = prefixes.tokens[jnp.arange(positions.size), positions - 1]
+        last = jnp.where(positions > 0, last, self.model.bos_id)
+        logits, shared, states = step_rows(
+            self.model, self.encoded.memory, prefixes.shared, prefixes.model_state, last, positions
+        )
+        process = functools.partial(self._process, force_end, renormalise, on_logits, with_prompt)
+        stepped = prefixes._replace(model_state=states, shared=None)
+        expansion = jax.vmap(process)(stepped, logits, last, positions)
+        return expansion._replace(parents=expansion.parents._replace(shared=shared))
 
     def extend(
-        self, expansion: Expansion, rows: Int[Array, " new"], tokens: Int[Array, " new"]
+        self, expansion: Expansion, rows: Int[Array, " new"] | None, tokens: Int[Array, " new"]
     ) -> Prefixes:
-        """Add each token to the prefix in that row of the expansion."""
-        parents = take(expansion.parents, rows)
+        """Add each token to the prefix in that row of the expansion, or with None in its own."""
+        parents = expansion.parents if rows is None else expansion.parents.take(rows)
+        rows = jnp.arange(tokens.size) if rows is None else rows
         total = expansion.totals[rows, tokens]
         length = parents.length + 1
-        is_end, at_limit = tokens == self.model.eos_id, length >= self.limit
+        is_end, at_limit = self.is_end(tokens), length >= self.limit
         finished = is_end & (~at_limit | expansion.prefers_end[rows])
         status = jnp.where(at_limit, int(Status.TRUNCATED), int(Status.EMPTY))
         is_new = jnp.arange(self.max_length) == parents.length[:, None]
@@ -157,8 +207,7 @@ class Task:
         self, prefixes: Prefixes, expansion: Expansion, tokens: Int[Array, " rows"]
     ) -> Prefixes:
         """Add one token to each live prefix, and leave the others as they ended."""
-        longer = self.extend(expansion, jnp.arange(tokens.size), tokens)
-        return longer.where(prefixes.live, prefixes)
+        return self.extend(expansion, None, tokens).where(prefixes.live, prefixes)
 
     def score(self, prefixes: Prefixes) -> Float[Array, " rows"]:
         """The objective of each prefix, taken as complete."""
@@ -197,21 +246,26 @@ class Task:
 
         return jax.vmap(of_one, axis_size=prefixes.length.size)(prefixes.processor_states)
 
-    def _expand(self, force_end: bool, renormalise: bool, prefix: Prefixes) -> Expansion:
-        eos_id = self.model.eos_id
-        position = jnp.minimum(prefix.length, self.max_length - 1)  # Idle rows run on.
-        last = jnp.where(position > 0, prefix.tokens[position - 1], self.model.bos_id)
-        logits, state = self.model.step(self.encoded.memory, prefix.model_state, last, position)
-        if logits.ndim != 1 or logits.size <= eos_id:
-            raise DecodingError(
-                f"step must give one logit per token, eos_id={eos_id} among them, "
-                f"but it gave shape {logits.shape}."
-            )
-        logits = logits.astype(jnp.float32)
+    def _process(
+        self,
+        force_end: bool,
+        renormalise: bool,
+        on_logits: bool,
+        with_prompt: bool,
+        prefix: Prefixes,
+        logits: Array,
+        last: Int[Array, ""],
+        position: Int[Array, ""],
+    ) -> Expansion:
+        logits = checked_logits(self.model, logits)
         normaliser = log_normaliser(logits)
         scores = log_probs = logits - normaliser
 
-        history = History(prefix.tokens, position, last, self.limit, eos_id)
+        history = History(
+            *(prefix.tokens, position, last, self.limit, self.model.eos_id, self.eos_ids),
+            prompt=self.encoded.prompt if with_prompt else None,
+            logit_offset=normaliser if on_logits else 0.0,
+        )
         processor_states = []
         for processor, memory, before in self._processors_with(prefix.processor_states):
             scores, after = processor.apply(memory, before, history, scores)
@@ -221,17 +275,16 @@ class Task:
         term_states = []
         for term, before in zip(self.objective.terms, prefix.term_states, strict=True):
             scores -= term.step_cost(log_probs)
-            term_states.append(term.update(before, self._attention(state)))
+            term_states.append(term.update(before, self._attention(prefix.model_state)))
         if force_end:
-            too_long = (position + 1 >= self.limit) & (jnp.arange(scores.size) != eos_id)
+            too_long = (position + 1 >= self.limit) & ~self.is_end(jnp.arange(scores.size))
             scores = jnp.where(too_long, -jnp.inf, scores)
 
         stepped = prefix._replace(
-            model_state=state,
-            processor_states=tuple(processor_states),
-            term_states=tuple(term_states),
+            processor_states=tuple(processor_states), term_states=tuple(term_states)
         )
-        return Expansion(scores, logits, normaliser, logits[eos_id] >= logits.max(), stepped)
+        prefers_end = jnp.stack([logits[end] for end in self.eos_ids]).max() >= logits.max()
+        return Expansion(scores, logits, normaliser, prefers_end, stepped)
 
     def _processors_with(self, states: tuple) -> list[tuple[Processor, Any, Any]]:
         return list(zip(self.processors, self.encoded.processor_memories, states, strict=True))

@@ -1,127 +1,127 @@
 """Decoders by name, from settings given as text."""
 
-import dataclasses
-import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-import pydantic
 
 from jaxgen import decoding
 from jaxgen.errors import InputError, unknown_name
-from jaxgen.generation import constraint_settings
-from jaxgen.generation.errors import as_input_errors
+from jaxgen.generation import constraint_settings, fields, nesting
+from jaxgen.generation.fields import Values
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.mbr_utilities import TextUtility
-from jaxgen.generation.processor_settings import ProcessorSettings, TermSettings
+from jaxgen.generation.nesting import DECODERS, build_decoder, nests, own_names
+from jaxgen.generation.processor_settings import built_in_keys, built_in_parts, users_parts
 
-DECODERS: dict[str, type[decoding.Decoder]] = {
-    "greedy": decoding.Greedy,
-    "beam": decoding.Beam,
-    "astar": decoding.AStar,
-    "hill-climb": decoding.HillClimb,
-    "sample": decoding.Sample,
-    "stochastic-beam": decoding.StochasticBeam,
-    "diverse-beam": decoding.DiverseBeam,
-    "mbr": decoding.MBR,
-}
+Named = str | decoding.Decoder | type[decoding.Decoder]
+"""One of `DECODERS`, `FILE.py:NAME`, `MODULE:NAME`, or the class or object itself."""
 
-# The key that names a decoder's inner decoder. That one's settings are KEY.SETTING.
-_INNER_KEY = {"mbr": "sampler", "astar": "start", "hill-climb": "start"}
-_INNER = [name for name in DECODERS if name not in _INNER_KEY]
-_NOT_TEXT = ("processors", "terms", "sampler", "utility", "seeds", "heuristic")
+# A model's default for the second of each pair would contradict the user's first.
+_DISPLACES = {"rule": "stop", "top_p": "typical_p", "typical_p": "top_p"}
 
 
-def make_decoder(name: str, settings: Mapping[str, Any], generator: Generator) -> decoding.Decoder:
+def make_decoder(name: Named | None, settings: Values, generator: Generator) -> decoding.Decoder:
     """For instance `make_decoder("beam", {"width": "10", "min_length": "3"}, generator)`.
 
-    A value of None stands for the default.
+    The settings are laid over the model's own, and with no name the model chooses the decoder too.
+    A value of None stands for the decoder's default.
     """
-    known = setting_names(name)
+    defaults = getattr(generator, "defaults", {})
+    name = name or _fitting(defaults.get("decoder", "beam"), settings)
+    part = _find(name)
     for key in settings:
-        if key not in known:
-            raise _unknown_setting(name, key)
-    settings = {key: value for key, value in settings.items() if value is not None}
-    of_processors = ProcessorSettings.parse(_among(ProcessorSettings.model_fields, settings))
-    constraints = constraint_settings.constraints_from(settings)
-    processors = (*of_processors.processors(generator), *constraints)
-    fields: dict[str, Any] = {"processors": processors}
-    if name == "mbr":
-        fields["sampler"] = _sampler(settings)
-        fields["utility"] = TextUtility.named(str(settings.get("utility", "chrf")))
-    elif any(key.partition(".")[0] == "start" for key in settings):
-        fields["seeds"] = (_inner("start", settings.get("start", "beam"), settings),)
-    return _build(name, settings, **fields)
+        if not has_setting(part, key, settings):
+            raise _unknown_setting(name, key, settings)
+    settings = _given(_applicable(defaults, part, settings) | dict(settings))
+
+    users = {
+        role: [fields.build(*each, settings, generator) for each in parts]
+        for role, parts in _users_parts(part, settings).items()
+    }
+    built_in = sorted(built_in_parts("processors", settings, generator), key=lambda p: p.stage)
+    ready = nesting.inner_decoders(part, settings, generator) | _utility(part, settings)
+    ready["processors"] = (
+        *part.processors,
+        *(each for each in built_in if each.stage <= 1),
+        *constraint_settings.constraints_from(settings),
+        *(each for each in built_in if each.stage > 1),
+        *users["processors"],
+    )
+    return build_decoder(part, settings, generator, users["terms"], **ready)
 
 
-def setting_names(name: str) -> list[str]:
-    """Every key that `make_decoder` takes for this decoder."""
-    if name not in DECODERS:
-        raise unknown_name("decoder", name, DECODERS)
-    names = [*_own_names(name), "max_length", *ProcessorSettings.model_fields]
-    if name == "mbr":
-        names += ["utility", *_own_names("sample")]
-    if inner := _INNER_KEY.get(name):
-        names += [inner, *(f"{inner}.{key}" for each in _INNER for key in _own_names(each))]
-    return list(dict.fromkeys([*names, *constraint_settings.KEYS]))
+def setting_names(name: Named, settings: Values | None = None) -> list[str]:
+    """The keys that `make_decoder` takes for this decoder, with the parts that `settings` name."""
+    part, settings = _find(name), _given(settings or {})
+    names = _undotted_names(part)
+    names += [key for nest in nests(part) for key in nest.dotted_names(settings)]
+    for parts in _users_parts(part, settings).values():
+        names += [key for _, keys in parts for key in keys]
+    return list(dict.fromkeys(names))
 
 
-def _build(name: str, settings: Mapping[str, Any], **fields: Any) -> decoding.Decoder:
-    """The decoder with those of `settings` that are its own."""
-    for key, kind in _field_types(name).items():
-        try:
-            if key in settings:
-                fields[key] = pydantic.TypeAdapter(kind).validate_python(settings[key])
-        except pydantic.ValidationError as error:
-            raise InputError(f"{key}={settings[key]}: {error.errors()[0]['msg']}.") from None
-    if issubclass(DECODERS[name], decoding.RankingDecoder):
-        terms = TermSettings.parse(_among(TermSettings.model_fields, settings)).terms()
-        fields["terms"] = tuple(terms)
-    with as_input_errors():
-        return DECODERS[name](**fields)
+def has_setting(name: Named, key: str, settings: Values | None = None) -> bool:
+    """A utility checks its own settings, `utility.KEY`, which `setting_names` cannot list."""
+    return ("utility" if key.startswith("utility.") else key) in setting_names(name, settings)
 
 
-def _inner(key: str, name: str, settings: Mapping[str, Any]) -> decoding.Decoder:
-    if name not in _INNER:
-        raise unknown_name(key, name, _INNER)
-    own = {k.removeprefix(f"{key}."): v for k, v in settings.items() if k.startswith(f"{key}.")}
-    for setting in own:
-        if setting not in _own_names(name):
-            raise InputError(f"{key}={name} has no setting '{setting}'. Set another {key}.")
-    return _build(name, own)
+def is_random(name: Named, settings: Values) -> bool:
+    """What the decoder's `is_random` would be, with no model loaded."""
+    part = _find(name)
+    held = [each for nest in nests(part) for each in nest.held(_given(settings))]
+    return part.reads_key or any(is_random(each, {}) for each in held)
 
 
-def _sampler(settings: Mapping[str, Any]) -> decoding.Decoder:
-    """Sampling's settings need no `sampler.` before them, and a beam gives all that it holds."""
-    name = settings.get("sampler", "sample")
-    defaults = _among(("samples", "epsilon"), vars(decoding.MBR().sampler))
-    given = (defaults if name == "sample" else {}) | _among(_own_names("sample"), settings)
-    dotted = {f"sampler.{key}": value for key, value in given.items()}
-    sampler = _inner("sampler", name, dotted | dict(settings))
-    if hasattr(sampler, "n_best") and "sampler.n_best" not in settings:
-        return dataclasses.replace(sampler, n_best=sampler.rows)  # type: ignore[call-arg]
-    return sampler
+def _find(name: Named) -> Any:
+    return fields.find("decoder", name, decoding.Decoder, DECODERS)
 
 
-def _unknown_setting(name: str, key: str) -> InputError:
-    if others := [other for other in DECODERS if key in setting_names(other)]:
+def _given(settings: Values) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def _fitting(usual: str, settings: Values) -> str:
+    """The model's own decoder, unless the settings ask for a beam or for sampling."""
+    names = usual, "beam", "sample"
+    fit = (name for name in names if all(has_setting(name, key, settings) for key in settings))
+    return next(fit, usual)
+
+
+def _applicable(defaults: Values, part: Any, settings: Values) -> dict[str, Any]:
+    """An object is complete, and a field of the user's class may mean anything by its name."""
+    if not isinstance(part, type):
+        return {}
+    own = own_names(part) if part in DECODERS.values() else []
+    keys = {"max_length", *built_in_keys("processors"), *own}
+    keys -= {_DISPLACES.get(key) for key in settings} | (set() if "rule" in own else {"stop"})
+    return {key: value for key, value in defaults.items() if key in keys}
+
+
+def _undotted_names(part: Any) -> list[str]:
+    names = [*own_names(part), "max_length", *built_in_keys("processors"), "processors"]
+    names += ["terms"] if fields.is_a(part, decoding.RankingDecoder) else []
+    names += ["utility"] if fields.is_a(part, decoding.MBR) else []
+    names += [key for nest in nests(part) for key in (nest.key, *nest.short_names)]
+    return [*names, *constraint_settings.KEYS]
+
+
+def _users_parts(part: Any, settings: Values) -> dict[str, list[tuple[Any, dict[str, str]]]]:
+    found, taken = {}, set(_undotted_names(part))
+    for role in ("processors", "terms"):
+        found[role] = users_parts(role, settings, taken)
+        taken |= {key for _, keys in found[role] for key in keys}
+    return found
+
+
+def _utility(part: Any, settings: Values) -> Mapping[str, Any]:
+    if not fields.is_a(part, decoding.MBR) or (part.utility and "utility" not in settings):
+        return {}
+    return {"utility": TextUtility.named(str(settings.get("utility", "chrf")))}
+
+
+def _unknown_setting(name: Named, key: str, settings: Values) -> InputError:
+    label = name if isinstance(name, str) else fields.class_of(name).__name__
+    if others := [other for other in DECODERS if has_setting(other, key)]:
         return InputError(
-            f"'{key}' is not a setting of {name}. Decoders that have it: {', '.join(others)}."
+            f"'{key}' is not a setting of {label}. Decoders that have it: {', '.join(others)}."
         )
-    return unknown_name(f"{name} setting", key, setting_names(name))
-
-
-def _own_names(name: str) -> list[str]:
-    ranks = issubclass(DECODERS[name], decoding.RankingDecoder)
-    fields = [key for key in _field_types(name) if key != "max_length"]
-    return [*fields, *(TermSettings.model_fields if ranks else ())]
-
-
-@functools.cache
-def _field_types(name: str) -> dict[str, Any]:
-    fields = dataclasses.fields(DECODERS[name])  # type: ignore[arg-type]
-    return {field.name: field.type for field in fields if field.name not in _NOT_TEXT}
-
-
-def _among(keys: Collection[str], settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key in keys}
+    return unknown_name(f"{label} setting", key, setting_names(name, settings))

@@ -1,85 +1,63 @@
-"""Processors and objective terms, from settings given as text."""
+"""Processors and objective terms from settings: those that a key switches on, and the user's."""
 
-from collections.abc import Iterator
-from typing import Annotated
-
-from pydantic import Field
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from jaxgen import decoding
 from jaxgen.errors import InputError
+from jaxgen.generation import fields
 from jaxgen.generation.generator import Generator
-from jaxgen.generation.loading import load
-from jaxgen.settings import Settings
+
+_BASES = {"processors": decoding.Processor, "terms": decoding.Term}
 
 
-class TermSettings(Settings):
-    """A term given as 0 stays in the search, so that a sweep through 0 compiles once."""
-
-    word_reward: Annotated[float, Field(ge=-1e6, le=1e6)] | None = None
-    coverage: Annotated[float, Field(ge=0, le=1e6)] | None = None
-    squared_surprisal: Annotated[float, Field(ge=0, le=1e6)] | None = None
-
-    def terms(self) -> Iterator[decoding.Term]:
-        if self.word_reward is not None:
-            yield decoding.WordReward(reward=self.word_reward)
-        if self.coverage is not None:
-            yield decoding.Coverage(weight=self.coverage)
-        if self.squared_surprisal is not None:
-            yield decoding.SquaredSurprisal(weight=self.squared_surprisal)
+def built_in_keys(role: str) -> list[str]:
+    """`role` is `processors` or `terms`."""
+    return [key for kind in _built_in(role) for key in kind.text_settings]
 
 
-class ProcessorSettings(Settings):
-    min_length: Annotated[int, Field(ge=0, le=32_768)] | None = None
-    no_repeated_ngrams: Annotated[int, Field(ge=0, le=64)] = 0
-    repetition_penalty: Annotated[float, Field(ge=1, le=1e6)] | None = None
-    banned_tokens: str = ""
-    prefix: Annotated[str, Field(max_length=32_768)] = ""
-    fusion: str | None = None
-    fusion_weight: Annotated[float, Field(ge=-1000, le=1000)] = 0.3
-
-    def processors(self, generator: Generator) -> Iterator[decoding.Processor]:
-        if self.min_length is not None:
-            yield decoding.MinLength(length=self.min_length)
-        if self.no_repeated_ngrams:
-            yield decoding.NoRepeatedNgrams(size=self.no_repeated_ngrams)
-        if self.repetition_penalty is not None:
-            yield decoding.RepetitionPenalty(penalty=self.repetition_penalty)
-        if self.banned_tokens:
-            yield decoding.BannedTokens(_piece_ids(self.banned_tokens.split(), generator))
-        if self.prefix:
-            yield decoding.ForcedPrefix(_prefix_ids(self.prefix, generator))
-        if self.fusion:
-            model = _fusion_model(self.fusion, generator)
-            yield decoding.ShallowFusion(model=model, weight=self.fusion_weight)
-        elif "fusion_weight" in self.model_fields_set:
-            raise InputError("fusion_weight has no effect without a second run. Set fusion=RUN.")
+def built_in_parts(role: str, settings: Mapping[str, Any], generator: Generator) -> Iterator[Any]:
+    """A weight given as 0 stays in the search, so that a sweep through 0 compiles once."""
+    for kind in _built_in(role):
+        (switch, field), *others = kind.text_settings.items()
+        value = settings.get(switch, "")
+        if value == "":
+            for key, _ in others:
+                if key in settings:
+                    raise InputError(f"{key} has no effect alone. Set {switch} too.")
+        elif field is None:
+            if fields.plain(bool, switch, value):
+                yield kind()
+        elif value not in (0, "0") or not kind.__dataclass_fields__[field].metadata.get("static"):
+            yield fields.build(kind, kind.text_settings, settings, generator)
 
 
-def _piece_ids(pieces: list[str], generator: Generator) -> list[int]:
-    ids = {piece: index for index, piece in enumerate(generator.target.pieces)}
-    for piece in pieces:
-        if piece not in ids:
-            raise InputError(
-                f"banned_tokens: '{piece}' is not a piece of the target vocabulary, where ▁ "
-                "stands for a space. To ban whole words, set banned=WORD|WORD."
-            )
-    return [ids[piece] for piece in pieces]
+def users_parts(
+    role: str, settings: Mapping[str, Any], taken: Collection[str]
+) -> list[tuple[Any, dict[str, str]]]:
+    """Each class or object that `settings[role]` names, and the field that each of its keys sets.
+
+    A field is `processors.FIELD` or `CLASS.FIELD`, or just `FIELD` if nothing else has that name.
+    """
+    given = settings.get(role) or ()
+    if isinstance(given, str):
+        given = [name.strip() for name in re.split("[,|]", given)]
+    found: list[tuple[Any, dict[str, str]]] = []
+    for value in given if isinstance(given, list | tuple) else [given]:
+        part = fields.find(role, value, _BASES[role], {})
+        kind = fields.class_of(part)
+        keys = {
+            key: field
+            for field in fields.readers(kind)
+            for key in (field, f"{role}.{field}", f"{kind.__name__}.{field}")
+            if key not in taken
+        }
+        found.append((part, keys))
+        taken = {*taken, *fields.readers(kind)}
+    return found
 
 
-def _prefix_ids(prefix: str, generator: Generator) -> list[int]:
-    target, words = generator.target, prefix.split()
-    for word, ids in zip(words, target.encode(words), strict=True):
-        if target.unknown_id in ids:
-            raise InputError(f"prefix: the target vocabulary cannot spell '{word}'. Leave it out.")
-    return target.encode([prefix])[0][:-1]
-
-
-def _fusion_model(run: str, generator: Generator) -> decoding.StepModel:
-    other = load(run)
-    for side in ("source", "target"):
-        if getattr(other, side).pieces != getattr(generator, side).pieces:
-            raise InputError(
-                f"fusion={run} has another {side} vocabulary than the run being decoded. "
-                "Train both on the same data and vocabulary settings."
-            )
-    return other.model
+def _built_in(role: str) -> list[Any]:
+    classes = (each for each in vars(decoding).values() if isinstance(each, type))
+    return [each for each in classes if issubclass(each, _BASES[role]) and each.text_settings]

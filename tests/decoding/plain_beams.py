@@ -35,13 +35,20 @@ def normalised(pairs, alpha):
     return best_first((tokens, total / len(tokens) ** alpha) for tokens, total in pairs)
 
 
-def default(next_scores, k, limit, alpha):
-    """With no early stop at all, which the kernel's bound must never differ from."""
+def is_unbeaten(finished, live, k, alpha):
+    best = [normalised(pairs, alpha)[0][1] if pairs else -math.inf for pairs in (finished, live)]
+    return len(finished) >= k and best[0] >= best[1]
+
+
+def default(next_scores, k, limit, alpha, stops=True):
+    """With `stops=False` it runs to the limit, which `stop=bound` must never differ from."""
     live, finished = [((), 0.0)], []
     for n in range(1, limit + 1):
         top = extensions(next_scores, live, 2 * k, n == limit)
         finished += ended(top[:k])
         live = unended(top)[:k]
+        if stops and is_unbeaten(finished, live, k, alpha):
+            break
     return normalised(finished, alpha)
 
 
@@ -92,17 +99,19 @@ def fairseq(next_scores, k, limit, alpha):
     return normalised(finished, alpha)
 
 
-def ctranslate2(next_scores, k, limit, alpha, patience=1.0):
+def ctranslate2(next_scores, k, limit, alpha, patience=1.0, n_best=3):
     def renormalised(prefix):
         scores = next_scores(prefix)
         return scores - math.log(sum(map(math.exp, scores)))
 
-    live, finished = [((), 0.0)], []
+    live, finished, leader_ended = [((), 0.0)], [], False
     for n in range(1, limit + 1):
         top = extensions(renormalised, live, 2 * k)
         finished += top[:k] if n == limit else ended(top[:k])
         live = unended(top)[:k]
-        if len(finished) >= int(k * patience + 0.5):
+        leader_ended |= bool(ended(top[:1]))
+        wanted = int(k * patience + 0.5) if alpha else n_best if leader_ended else math.inf
+        if len(finished) >= wanted:
             break
     return normalised(finished, alpha)
 
@@ -118,4 +127,6 @@ def diverse(next_scores, k, limit, alpha, groups, diversity):
             finished[group] += ended(top[:k])
             beams[group] = unended(top)[:k]
             used += [tokens[-1] for tokens, _ in beams[group]]
+            if is_unbeaten(finished[group], beams[group], k, alpha):
+                beams[group] = []
     return [normalised(pairs, alpha) for pairs in finished]

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ from jaxgen import decoding
 from jaxgen.decoding import Beam, Greedy, Status
 from jaxgen.decoding.part import Part, static
 from tests.decoding import toys
-from tests.decoding.toys import EOS, Table, assert_same, make_sources, outputs_of
+from tests.decoding.toys import BOS, EOS, Table, assert_same, make_sources, outputs_of
 
 TABLE = Table()
 SOURCES = make_sources(9)
@@ -30,6 +31,48 @@ def test_scores_and_details_equal_step_by_step_ones():
             assert_same(found.token_log_probs[row, rank], log_probs)
             attention = np.pad(TABLE.attention(source, tokens), (rest, (0, 0)))
             assert_same(found.attention[row, rank], attention)
+
+
+@pytest.mark.parametrize("slots", [4, pytest.param(None, marks=pytest.mark.slow)])
+def test_the_gradient_of_a_score_is_the_count_less_the_probability(slots):
+    after = np.random.default_rng(0).dirichlet(np.ones(5), 5)
+    after[:, BOS] = 0  # A token with no probability must not make the gradient NaN.
+    targets = np.random.default_rng(1).choice([0, 2, 3, 4], (9, 5))
+    lengths = np.array([5, 0, 2, 0, 0, 3, 0, 1, 0])
+
+    def total(logits):
+        model = decoding.FunctionModel(
+            logits,
+            init=lambda *_: (None, None),
+            step=lambda logits, _, state, token, position: (logits[token], state),
+            bos_id=BOS,
+            eos_id=EOS,
+        )
+        return decoding.score(model, SOURCES, targets, lengths, slots=slots).sum()
+
+    expected = np.zeros((5, 5))
+    for row, length in zip(targets, lengths, strict=True):
+        for last, token in itertools.pairwise((BOS, *row[:length])):
+            expected[last] += np.eye(5)[token] - after[last] / after[last].sum()
+    assert_same(jax.grad(total)(jnp.log(after)), expected)
+
+
+def test_plain_fields_that_can_be_no_array_are_static():
+    class Mine(decoding.Decoder):
+        size: int = 3
+        mode: "str | None" = "fast"
+        scale: float = 0.5
+
+    assert jax.tree.leaves(Mine()) == [0.5]
+
+
+def test_a_decoder_is_random_unless_it_and_those_it_holds_say_otherwise():
+    class Noisy(Beam):
+        pass
+
+    assert decoding.Sample().is_random and Noisy().is_random
+    assert decoding.HillClimb(seeds=(Greedy(), decoding.Sample())).is_random
+    assert not decoding.HillClimb(seeds=(Greedy(), Beam())).is_random
 
 
 @pytest.mark.slow

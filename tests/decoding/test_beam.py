@@ -2,15 +2,15 @@ import dataclasses
 import functools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxgen import decoding
 from jaxgen.decoding import Beam, Fate, Status
-from tests.decoding import plain_beams
-from tests.decoding.toys import EOS, Table, assert_same, make_sources, outputs_of
+from tests.decoding import plain_beams, toys
+from tests.decoding.toys import BOS, EOS, Table, assert_same, bigram_model, make_sources, outputs_of
 
+WORD, LOOP = 3, 4
 TABLE = Table(vocab=7, end_bias=0.3)
 SOURCES = make_sources(60)
 LIMITS = np.arange(60) % 8 + 1
@@ -33,15 +33,7 @@ def assert_outputs(found, row, expected):
 
 
 def test_the_worked_example_where_greedy_search_loses():
-    a, b, end, start = range(4)
-    after = np.log([[0.3, 0.4, 0.3], [0.1, 0.8, 0.1], [1, 1, 1], [0.5, 0.4, 0.1]])
-
-    def step(after, memory, state, token, position):
-        return jnp.where(position < 2, after[token], jnp.log(jnp.array([0, 0, 1]))), state
-
-    model = decoding.FunctionModel(
-        after, init=lambda *_: (None, None), step=step, bos_id=start, eos_id=end
-    )
+    (a, b, end), model = range(3), toys.worked_example()
     for decoder, tokens, probability in [
         (decoding.Greedy(max_length=3), (a, b, end), 0.2),
         (Beam(width=2, max_length=3), (b, b, end), 0.32),
@@ -67,6 +59,7 @@ def test_a_wide_beam_is_brute_force_and_invents_nothing(alpha):
     [
         ({"rule": "default"}, {}),
         ({"rule": "default", "n_best": 1}, {}),
+        ({"rule": "default", "stop": "bound"}, {"stops": False}),
         ({"rule": "shrinking"}, {}),
         ({"rule": "t5x"}, {}),
         ({"rule": "transformers"}, {}),
@@ -95,8 +88,48 @@ def test_each_rule_matches_its_plain_statement(settings, plain_settings):
             assert_outputs(found, row, plain(next_scores(source), 3, limit, alpha)[: beam.n_best])
 
 
+@pytest.mark.parametrize(
+    ("decoder", "loops"),
+    [
+        (Beam(width=2), False),
+        (Beam(width=2, stop="bound"), True),
+        *(
+            pytest.param(decoder, False, marks=pytest.mark.slow)
+            for decoder in (
+                Beam(width=2, n_best=2),
+                decoding.DiverseBeam(width=4, groups=2, diversity=0.1),
+                decoding.HillClimb(seed_width=2),
+                decoding.MBR(sampler=Beam(width=2)),
+            )
+        ),
+    ],
+)
+def test_a_cheap_loop_is_not_given_the_time_to_win(decoder, loops):
+    """A word and the end cost 0.3 each. A loop costs 2 to enter, 5 to leave and 0.01 a turn."""
+    after = np.zeros((5, 5))
+    after[:, [0, EOS, WORD, LOOP]] = 0.02, 0.7, 0.27, 0.01
+    after[BOS] = 0.04, 0, 0.06, 0.8, 0.1
+    after[LOOP] = 0.002, 0, 0.006, 0.002, 0.99
+    decoder = dataclasses.replace(decoder, max_length=60)
+    (best, *_) = outputs_of(decoding.decode(decoder, bigram_model(after), np.zeros(1)), 0)
+    assert best.count(LOOP) > 50 if loops else best == (WORD, EOS)
+
+
+def test_the_default_waits_for_a_live_hypothesis_that_is_ahead():
+    """Poor outputs end at every step, while the best one needs five tokens."""
+    after = 0.9 * np.eye(8, k=1)
+    after[BOS], after[7] = 0.9 * np.eye(8)[3], 0.9 * np.eye(8)[EOS]
+    after[:, EOS] += 0.1
+    for stop, expected in (None, (3, 4, 5, 6, 7, EOS)), ("finished", (3, EOS)):
+        found = decoding.decode(
+            Beam(width=2, stop=stop, max_length=9), bigram_model(after), SOURCES
+        )
+        assert outputs_of(found, 0) == [expected]
+
+
 def test_rules_bring_their_own_defaults_and_no_others():
-    assert (Beam().alpha, Beam().stop) == (1, "bound")
+    assert (Beam().alpha, Beam().stop) == (1, "unbeaten")
+    assert Beam(rule="t5x").stop == Beam(rule="shrinking").stop == "bound"
     assert (Beam(rule="t5x").alpha, Beam(rule="t5x").length_penalty) == (0.6, "gnmt")
     assert Beam(rule="t5x", alpha=0).alpha == 0
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgen import decoding
+from jaxgen.decoding.part import Part, static
 
 PAD, BOS, EOS = 0, 1, 2
 NODES = 1009
@@ -78,6 +79,32 @@ def _step(params, memory, node, token, position):
 
 def _attention(params, memory, node):
     return params[1][node]
+
+
+def bigram_model(after, **members):
+    """`after[token]` is the probability of each next token."""
+    return _Bigrams(after=np.float32(after), **members)
+
+
+class _Bigrams(Part):
+    after: np.ndarray
+    bos_id: int = BOS
+    eos_id: int = EOS
+    eos_ids: tuple = static(default=())
+    ends_at: int = 2**30
+
+    def init(self, source):
+        return None, None
+
+    def step(self, memory, state, token, position):
+        only_end = jnp.arange(self.after.shape[1]) == self.eos_id
+        return jnp.log(jnp.where(position < self.ends_at, self.after[token], only_end)), state
+
+
+def worked_example():
+    """Over a, b and the end, which is certain after two tokens. Greedy search loses on it."""
+    after = [[0.3, 0.4, 0.3], [0.1, 0.8, 0.1], [0, 0, 1], [0.5, 0.4, 0.1]]
+    return bigram_model(after, bos_id=3, ends_at=2)
 
 
 def lstm(seed=0, vocab=5):

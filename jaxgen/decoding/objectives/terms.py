@@ -1,5 +1,7 @@
 """The terms that can be added to an objective."""
 
+from typing import ClassVar
+
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
@@ -9,6 +11,8 @@ from jaxgen.decoding.part import number
 
 class WordReward(Term):
     """Adds `reward` for each token (He et al. 2016)."""
+
+    text_settings: ClassVar = {"word_reward": "reward"}
 
     reward: float = number(low=-1e6, high=1e6)
 
@@ -24,6 +28,8 @@ class Coverage(Term):
 
     Positions that never get any attention at all are taken for padding.
     """
+
+    text_settings: ClassVar = {"coverage": "weight"}
 
     weight: float = number(low=0, high=1e6)
 
@@ -42,6 +48,8 @@ class Coverage(Term):
 
 class SquaredSurprisal(Term):
     """Takes `weight * log_prob**2` at each step, to even out surprisal (Meister et al. 2020)."""
+
+    text_settings: ClassVar = {"squared_surprisal": "weight"}
 
     weight: float = number(low=0, high=1e6)
 

@@ -1,13 +1,13 @@
 """Processors change the scores of the next token. Each one works with every decoder."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxgen.decoding.arrays import take
+from jaxgen.decoding.arrays import is_among, take
 from jaxgen.decoding.part import DecodingError, Part
 
 Scores = Float[Array, " vocab"]
@@ -42,6 +42,22 @@ class History(NamedTuple):
     """The last token, or the start token."""
     limit: Int[Array, ""]
     eos_id: int
+    eos_ids: tuple[int, ...] = ()
+    """Every token that ends an output, if there are others than `eos_id`."""
+    prompt: Int[Array, " prompt"] | None = None
+    """The prompt or the start token, after padding of -1."""
+    logit_offset: Float[ArrayLike, ""] = 0.0
+    """What to add to a score before scaling it, for decoders whose penalties act on logits."""
+
+    def is_end(self, tokens: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
+        return is_among(tokens, self.eos_ids or (self.eos_id,))
+
+    def with_prompt(self) -> tuple[Int[Array, " places"], Int[Array, ""]]:
+        """The prompt and the output in a row, with -1 before and after; the next token's place."""
+        output = jnp.where(jnp.arange(self.tokens.size) < self.length, self.tokens, -1)
+        if self.prompt is None:
+            return output, self.length
+        return jnp.concatenate([self.prompt, output]), self.prompt.size + self.length
 
 
 class Progress(NamedTuple):
@@ -53,6 +69,9 @@ class Progress(NamedTuple):
 
 class Processor(Part):
     """Like a model, a processor has memory for each example and state for each hypothesis."""
+
+    stage: ClassVar[int] = 0
+    """Processors that settings switch on act in this order. Constraints come after stage 1."""
 
     @property
     def max_gain(self) -> Float[ArrayLike, ""]:

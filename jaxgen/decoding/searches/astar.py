@@ -14,14 +14,17 @@ from jaxgen.decoding.driver import Batch, drive
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.model import sized
 from jaxgen.decoding.part import DecodingError, integer, static
+from jaxgen.decoding.processors.base import Example
 from jaxgen.decoding.searches.seeded import SeededDecoder
-from jaxgen.decoding.task import Expansion, Prefixes, Task
+from jaxgen.decoding.task import Encoded, Expansion, Prefixes, Task
 
 Heuristic = Callable[[Task, Prefixes], Float[Array, " rows"]]
 """The most that the tokens still to come can add to each prefix's total. Zero is always true."""
 
 _CHILDREN_PER_ROW = 3
-_FRONTIER_BYTES = 2**29  # for all the examples that are searched side by side
+_COPIES_PER_ROW = 2 + _CHILDREN_PER_ROW  # of a model state, within a step
+_USUAL_FRONTIER = 512
+_USUAL_BYTES = 2**30  # for all the examples that are searched side by side
 _MOST_BYTES = 2**32  # for one example alone
 
 
@@ -41,7 +44,7 @@ class ExactSearch(NamedTuple):
     expanded: Int[Array, ""]
 
 
-class AStar(SeededDecoder):
+class AStar(SeededDecoder, random=False):
     """Expands the prefixes with the highest bounds, until none can beat the best output so far.
 
     The result is `certified` as optimal, or else has the `gap` by which another output still
@@ -50,20 +53,21 @@ class AStar(SeededDecoder):
 
     Attributes:
         width: How many prefixes of one example each model call extends.
-        frontier: How many prefixes can wait, each with its own model state.
+        frontier: How many prefixes can wait, each with its own model state. By default 512, or
+            as many as fit in 1 GB, and then `width` shrinks in proportion.
         budget: How many prefixes of one example to expand before giving up on a certificate.
         heuristic: Tightens the bounds. If it ever promises too little, certificates are void.
     """
 
     width: int = integer(default=16, high=MAX_ROWS)
-    frontier: int = integer(default=512, high=2**20)
+    frontier: int | None = integer(default=None, high=2**20)
     budget: int = integer(default=30_000, high=2**30, static=False)
     heuristic: Heuristic | None = static(default=None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         least = (1 + _CHILDREN_PER_ROW) * self.width
-        if self.frontier < least:
+        if self.frontier is not None and self.frontier < least:
             raise DecodingError(f"width={self.width} needs a frontier of at least {least}.")
 
     @property
@@ -71,10 +75,11 @@ class AStar(SeededDecoder):
         return self.width
 
     def run(self, batch: Batch) -> Hypotheses:
-        fewer = dataclasses.replace(batch, slots=self._slots(batch))
-        return drive(self, fewer, self.best_seed(batch))
+        fitted, slots = self._fitted(batch)
+        return drive(fitted, dataclasses.replace(batch, slots=slots), self.best_seed(batch))
 
     def start(self, task: Task) -> ExactSearch:
+        assert self.frontier is not None
         vocab = jax.eval_shape(task.expand, task.root()).scores.shape[-1]
         bound = self._bound(task, task.root())[0]
         frontier = Nodes(
@@ -91,8 +96,7 @@ class AStar(SeededDecoder):
         prefixes = nodes.prefixes.only(nodes.bounds > search.best.scores[0])
         expansion = task.expand(prefixes)
 
-        ends = jnp.full(self.width, task.model.eos_id)
-        ended = task.extend(expansion, jnp.arange(self.width), ends)
+        ended = task.extend(expansion, None, task.best_end(expansion))
         best = search.best.best(1, task.hypotheses(ended))
 
         nodes, children = self._branch(task, nodes, expansion, _quota(search.frontier))
@@ -120,7 +124,7 @@ class AStar(SeededDecoder):
 
     def _next_in_line(self, frontier: Nodes) -> Int[Array, " width"]:
         waiting = frontier.bounds > -jnp.inf
-        crowded = waiting.sum() > self.frontier // 2
+        crowded = waiting.sum() > waiting.size // 2
         depth_then_bound = frontier.prefixes.length + jnp.arctan(frontier.bounds) / jnp.pi
         priority = jnp.where(crowded & waiting, depth_then_bound, frontier.bounds)
         return jax.lax.top_k(priority, self.width)[1]
@@ -129,8 +133,7 @@ class AStar(SeededDecoder):
         self, task: Task, nodes: Nodes, expansion: Expansion, quota: Int[Array, ""]
     ) -> tuple[Nodes, Nodes]:
         """The nodes, bounded by what they have left to offer, and their best new children."""
-        eos_id = task.model.eos_id
-        totals = _untaken(expansion.totals, nodes.taken, eos_id)
+        totals = _untaken(task, expansion.totals, nodes.taken)
         values, rows, tokens = top_k(totals, _CHILDREN_PER_ROW * self.width)
         real = (values > -jnp.inf) & (jnp.arange(values.size) < quota)
         children = task.extend(expansion, rows, tokens).only(real)
@@ -138,7 +141,7 @@ class AStar(SeededDecoder):
 
         bits = real.astype(jnp.uint32) << (tokens % 32).astype(jnp.uint32)
         taken = nodes.taken.at[rows, tokens // 32].add(bits)
-        best_left = _untaken(expansion.scores, taken, eos_id).max(axis=-1)
+        best_left = _untaken(task, expansion.scores, taken).max(axis=-1)
         left = task.bound(expansion.parents.only(best_left > -jnp.inf), best_left)
         return (
             Nodes(nodes.prefixes, jnp.minimum(left, nodes.bounds), taken),
@@ -149,21 +152,36 @@ class AStar(SeededDecoder):
         rest = jnp.zeros(()) if self.heuristic is None else self.heuristic(task, prefixes)
         return task.bound(prefixes.only(jnp.greater(rest, -jnp.inf)), rest)
 
-    def _slots(self, batch: Batch) -> int:
-        assert self.max_length is not None
-        model = sized(batch.model, self.max_length)
-        _, state = jax.eval_shape(lambda: model.init(take(batch.sources, 0)))
-        state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
-        frontier_bytes = self.frontier * (state_bytes + 4 * self.max_length)
-        if frontier_bytes > _MOST_BYTES:
+    def _fitted(self, batch: Batch) -> tuple["AStar", int]:
+        """This search with a frontier that fits in memory, and how many to run side by side."""
+        node_bytes, width, frontier = self._node_bytes(batch), self.width, self.frontier
+        if frontier is None:
+            room = _USUAL_BYTES // node_bytes
+            width = max(1, min(width, room // (3 * _COPIES_PER_ROW)))
+            frontier = min(_USUAL_FRONTIER, room - _COPIES_PER_ROW * width)
+            frontier = max(frontier, (1 + _CHILDREN_PER_ROW) * width)
+        needed = (frontier + _COPIES_PER_ROW * width) * node_bytes
+        if needed > _MOST_BYTES:
             raise DecodingError(
-                f"frontier={self.frontier} would hold {frontier_bytes / 2**30:.1f} GB of model "
-                f"states, over the limit of {_MOST_BYTES // 2**30} GB. Lower it, or max_length."
+                f"frontier={frontier} would hold {needed / 2**30:.1f} GB of model states, "
+                f"over the limit of {_MOST_BYTES // 2**30} GB. Lower it, or max_length."
             )
-        fit = _FRONTIER_BYTES // frontier_bytes
         # The last hard example keeps every slot running, so fewer slots waste less.
         wanted = batch.limits.size if batch.slots is None else batch.slots // 4
-        return max(1, min(fit, wanted))
+        slots = max(1, min(_USUAL_BYTES // needed, wanted))
+        return dataclasses.replace(self, width=width, frontier=frontier), slots
+
+    def _node_bytes(self, batch: Batch) -> int:
+        max_length, zero = self.max_length, jnp.int32(0)
+        assert max_length is not None
+
+        def states() -> tuple:
+            example = Example(take(batch.sources, 0), zero, zero, zero, max_length, batch.ids.size)
+            encoded = Encoded.of(sized(batch.model, max_length), self.processors, example, None)
+            return encoded.state, encoded.processor_states, jnp.zeros(max_length, jnp.int32)
+
+        leaves = jax.tree.leaves(jax.eval_shape(states))
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
 
 
 def _quota(frontier: Nodes) -> Int[Array, ""]:
@@ -172,12 +190,12 @@ def _quota(frontier: Nodes) -> Int[Array, ""]:
 
 
 def _untaken(
-    scores: Float[Array, "rows vocab"], taken: UInt32[Array, "rows words"], eos_id: int
+    task: Task, scores: Float[Array, "rows vocab"], taken: UInt32[Array, "rows words"]
 ) -> Float[Array, "rows vocab"]:
-    """The scores of the tokens that can still make a child. The end token never does."""
+    """The scores of the tokens that can still make a child. An end token never does."""
     rows, vocab = scores.shape
     bits = (taken[..., None] >> jnp.arange(32, dtype=jnp.uint32)) & 1
-    closed = (bits.reshape(rows, -1)[:, :vocab] > 0) | (jnp.arange(vocab) == eos_id)
+    closed = (bits.reshape(rows, -1)[:, :vocab] > 0) | task.is_end(jnp.arange(vocab))
     return jnp.where(closed, -jnp.inf, scores)
 
 

@@ -21,6 +21,8 @@ class Frontier(NamedTuple):
 
     live: Prefixes
     finished: Int[Array, ""]
+    leader_finished: Bool[Array, ""]
+    """Whether the best extension of any step has ended."""
     model_calls: Int[Array, ""]
 
 
@@ -39,7 +41,7 @@ class BeamSearch(NamedTuple):
     pool: Hypotheses
 
 
-class Beam(RankingDecoder):
+class Beam(RankingDecoder, random=False):
     """Beam search. Of the best `2 * width` extensions, an end token counts within the best
     `width`, and the best `width` others stay live.
 
@@ -47,10 +49,10 @@ class Beam(RankingDecoder):
         n_best: How many hypotheses to return, at most `width`.
         rule: Whose search to reproduce. It gives the defaults of `alpha`, `length_penalty`
             and `stop`.
-        stop: "bound" stops once no live hypothesis can change the answer; "finished" once
-            `round(width * patience)` have finished; "heuristic" once `width` have, and the best
-            live one, scored as it stands, beats none of them; "limit" never stops early.
-            In transformers the first three are `early_stopping="never"`, `True` and `False`.
+        stop: "unbeaten" stops once `width` have finished and no live hypothesis, scored as it
+            stands, beats the best of them; "heuristic" once it beats none of the best `width`;
+            "finished" once `round(width * patience)` have finished; "bound" once no live one can
+            change the answer, which gives a cheap loop the time to win; "limit" never stops early.
     """
 
     width: int = integer(default=5, high=MAX_ROWS)
@@ -76,11 +78,11 @@ class Beam(RankingDecoder):
         return self.width
 
     def start(self, task: Task) -> BeamSearch:
-        live = task.root(self.width).only(jnp.arange(self.width) == 0)
+        live = task.root(self.width, in_step=True).only(jnp.arange(self.width) == 0)
         # Only the heuristic looks at more finished hypotheses than are asked for.
         places = self.width if self.stop == "heuristic" else self.n_best
         pool = Hypotheses.empty(places, task.max_length)
-        return BeamSearch(Frontier(live, jnp.int32(0), jnp.int32(0)), pool)
+        return BeamSearch(Frontier(live, jnp.int32(0), jnp.array(False), jnp.int32(0)), pool)
 
     def advance(self, task: Task, search: BeamSearch) -> BeamSearch:
         expansion = self.expand(task, search.frontier.live)
@@ -88,19 +90,34 @@ class Beam(RankingDecoder):
         return BeamSearch(frontier, self.collect(task, search.pool, candidates))
 
     def done(self, task: Task, search: BeamSearch) -> Bool[Array, ""]:
-        (live, finished, _), worst = search.frontier, search.pool.scores[-1]
+        (live, finished, leader_finished, _), worst = search.frontier, search.pool.scores[-1]
         exhausted = ~live.live.any()
+        if self._is_greedy:
+            return exhausted | (finished > 0)
         match self.stop:
+            case "unbeaten":  # Where the bound stops it sooner, the answer is the same.
+                return (
+                    exhausted | self.is_unbeaten(task, search) | (task.bound(live).max() <= worst)
+                )
             case "bound":
                 return exhausted | (task.bound(live).max() <= worst)
             case "heuristic":
-                return exhausted | (task.score(live.only(live.live)).max() <= worst)
+                return exhausted | (_best_as_it_stands(task, live) <= worst)
             case "finished":
-                return exhausted | (finished >= self._quota)
+                enough = finished >= self._quota
+                if RULES[self.rule].exits_early and not self.terms:
+                    sooner = leader_finished & (finished >= self.n_best)
+                    enough = jnp.where(task.objective.alpha == 0, sooner, enough)
+                return exhausted | enough
         return exhausted
 
+    def is_unbeaten(self, task: Task, search: BeamSearch) -> Bool[Array, ""]:
+        """This ignores `n_best`, so that the best output does not depend on it."""
+        best_live = _best_as_it_stands(task, search.frontier.live)
+        return (search.frontier.finished >= self.width) & (best_live <= search.pool.scores[0])
+
     def finish(self, task: Task, search: BeamSearch) -> Hypotheses:
-        (live, finished, model_calls), pool = search
+        (live, finished, _, model_calls), pool = search
         found = pool.best(self.n_best)
         if RULES[self.rule].at_limit == "truncate_if_none":
             cut_off = task.hypotheses(live)._replace(scores=live.total).best(self.n_best)
@@ -109,8 +126,17 @@ class Beam(RankingDecoder):
 
     def expand(self, task: Task, live: Prefixes) -> Expansion:
         rule = RULES[self.rule]
-        force_end = rule.at_limit == "force_end"
-        return task.expand(live, force_end=force_end, renormalise=rule.renormalises)
+        return task.expand(
+            live,
+            force_end=rule.at_limit == "force_end",
+            renormalise=rule.renormalises,
+            on_logits=rule.renormalises or self._is_greedy,
+            with_prompt=rule.sees_prompt,
+        )
+
+    def candidates(self, task: Task) -> int:
+        """Enough extensions that `width` go on, even if each hypothesis ends in every way."""
+        return (1 + len(task.eos_ids)) * self.width
 
     def grow(
         self,
@@ -121,13 +147,13 @@ class Beam(RankingDecoder):
     ) -> tuple[Frontier, Candidates]:
         """Choose, by priority, which extensions finish and which stay live."""
         rule = RULES[self.rule]
-        values, rows, tokens = best_extensions(task, expansion, priorities, 2 * self.width)
+        values, rows, tokens = best_extensions(task, expansion, priorities, self.candidates(task))
         extended = task.extend(expansion, rows, tokens)
         rank = jnp.arange(rows.size)
         real = values > -jnp.inf
         if rule.shrinks:
             real &= rank < self.width - frontier.finished
-        ends = extended.ended if rule.at_limit == "truncate" else tokens == task.model.eos_id
+        ends = extended.ended if rule.at_limit == "truncate" else task.is_end(tokens)
 
         finished = real & ends & (rank < rule.ends_within * self.width)
         if rule.first_come:
@@ -139,6 +165,7 @@ class Beam(RankingDecoder):
         grown = Frontier(
             live=task.extend(expansion, rows[chosen], tokens[chosen]).only(kept[chosen]),
             finished=frontier.finished + finished.sum(dtype=jnp.int32),
+            leader_finished=frontier.leader_finished | finished[0],
             model_calls=frontier.model_calls + frontier.live.live.sum(dtype=jnp.int32),
         )
         return grown, Candidates(rows, tokens, extended.only(values > -jnp.inf), kept, finished)
@@ -151,3 +178,11 @@ class Beam(RankingDecoder):
     @property
     def _quota(self) -> Float[Array, ""]:
         return jnp.maximum(jnp.floor(self.width * self.patience + 0.5), 1)
+
+    @property
+    def _is_greedy(self) -> bool:
+        return self.width == 1 and RULES[self.rule].greedy_at_width_1
+
+
+def _best_as_it_stands(task: Task, live: Prefixes) -> Float[Array, ""]:
+    return task.score(live.only(live.live)).max()

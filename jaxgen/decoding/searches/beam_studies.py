@@ -48,7 +48,7 @@ class _SharedSearch(NamedTuple):
     done: Bool[Array, " alphas"]
 
 
-class BeamAlphas(_AroundBeam):
+class BeamAlphas(_AroundBeam, random=False):
     """One search that gives what `beam` would give with each of `alphas`, under any rule.
 
     Every field of the result has an axis for the alphas after the batch axis. It works because the
@@ -102,7 +102,7 @@ class Fate(enum.IntEnum):
 
 
 class Steps(NamedTuple):
-    """Each step's best `2 * width` extensions, in order of rank."""
+    """Each step's best extensions (`2 * width` with one end token), in order of rank."""
 
     parents: Int[Array, "*batch max_length candidates"]
     """Which candidate of the step before was extended; -1 at the first step."""
@@ -128,11 +128,11 @@ class _TracedSearch(NamedTuple):
     step_count: Int[Array, ""]
 
 
-class BeamTrace(_AroundBeam):
+class BeamTrace(_AroundBeam, random=False):
     """Runs `beam` and records every step. With it, `decode` returns a `Trace`."""
 
     def start(self, task: Task) -> _TracedSearch:
-        shape = task.max_length, 2 * self.beam.width
+        shape = task.max_length, self.beam.candidates(task)
         whole, real = jnp.zeros(shape, jnp.int32), jnp.full(shape, -jnp.inf, jnp.float32)
         steps = Steps(whole, whole, real, real, real, whole)
         return _TracedSearch(self.beam.start(task), steps, jnp.int32(0))

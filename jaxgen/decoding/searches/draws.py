@@ -50,6 +50,17 @@ def draw_from_nucleus(
     return jax.lax.while_loop(is_outside, attempt, nothing).token
 
 
+def draw_from_rows(
+    key: PRNGKeyArray, weights: Float[Array, "rows vocab"], rows: Int[Array, " n"]
+) -> Int[Array, " n"]:
+    """A token from each of these rows, in proportion to its weight. No row is copied."""
+    size = block_size(weights.shape[1])
+    first, second = jax.random.uniform(key, (2, rows.size), jnp.float32)
+    blocks = jax.vmap(_pick)(block_sums(weights, size)[rows], first)
+    entries, tokens = read_blocks(weights, rows, blocks, size, 0.0)
+    return tokens[jnp.arange(rows.size), jax.vmap(_pick)(entries, second)]
+
+
 def _pick(weights: Float[Array, " n"], uniform: Float[Array, ""]) -> Int[Array, ""]:
     """Invert the cumulative weights. Rounding cannot land on an entry without weight."""
     before = jnp.cumsum(weights) - weights

@@ -28,7 +28,7 @@ class Climb(NamedTuple):
     model_calls: Int[Array, ""]
 
 
-class HillClimb(SeededDecoder):
+class HillClimb(SeededDecoder, random=False):
     """Moves to the best neighbour of an output, until none is better.
 
     A neighbour substitutes, inserts or deletes one token, or swaps two adjacent ones. Those that
@@ -96,7 +96,7 @@ class HillClimb(SeededDecoder):
         """The current output and its neighbours at one place, and which of those exist."""
         tokens, index = current.tokens[0], jnp.arange(task.max_length)
         words_left = current.lengths[0] - 1 - place
-        scores = scores.at[task.model.eos_id].set(-jnp.inf)
+        scores = jnp.where(task.is_end(jnp.arange(scores.size)), -jnp.inf, scores)
         values, _, words = top_k(scores[None], self.candidates)
         allowed = values > -jnp.inf
 

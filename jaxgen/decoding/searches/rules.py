@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-STOPS = ("bound", "finished", "heuristic", "limit")
+STOPS = ("unbeaten", "bound", "finished", "heuristic", "limit")
 
 
 class Rule(NamedTuple):
-    stop: str = "bound"
+    stop: str = "unbeaten"
     alpha: float = 1.0
     length_penalty: str = "power"
     ends_within: int = 1
@@ -17,14 +17,28 @@ class Rule(NamedTuple):
     """Once enough have finished, later ones are turned away, however good."""
     at_limit: Literal["force_end", "truncate", "truncate_if_none"] = "force_end"
     renormalises: bool = False
-    """Masks come before the softmax."""
+    """Processors act on the logits, before the softmax."""
+    sees_prompt: bool = True
+    """A token that stands before the output counts as used."""
+    greedy_at_width_1: bool = False
+    exits_early: bool = False
+    """With no length penalty, it stops once a step's best extension and `n_best` in all ended."""
 
 
 RULES = {
     "default": Rule(),
-    "shrinking": Rule(shrinks=True),
-    "t5x": Rule(alpha=0.6, length_penalty="gnmt", ends_within=2, at_limit="truncate_if_none"),
-    "transformers": Rule(stop="heuristic", at_limit="truncate"),
+    "shrinking": Rule(stop="bound", shrinks=True),
+    "t5x": Rule(
+        stop="bound", alpha=0.6, length_penalty="gnmt", ends_within=2, at_limit="truncate_if_none"
+    ),
+    "transformers": Rule(stop="heuristic", at_limit="truncate", greedy_at_width_1=True),
     "fairseq": Rule(stop="finished", first_come=True),
-    "ctranslate2": Rule(stop="finished", at_limit="truncate", renormalises=True),
+    "ctranslate2": Rule(
+        stop="finished",
+        at_limit="truncate",
+        renormalises=True,
+        sees_prompt=False,
+        greedy_at_width_1=True,
+        exits_early=True,
+    ),
 }

@@ -56,7 +56,7 @@ class Sample(Decoder):
             key = jax.random.fold_in(task.key, sample * 2**16 + position)
             return self._draw(key, totals)
 
-        expansion = task.expand(prefixes)
+        expansion = task.expand(prefixes, on_logits=True)
         scores = jnp.where(prefixes.live[:, None], expansion.scores, -jnp.inf)
         tokens = jax.vmap(draw)(jnp.arange(self.samples), prefixes.length, scores)
         return task.append(prefixes, expansion, tokens)

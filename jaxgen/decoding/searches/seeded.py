@@ -1,6 +1,6 @@
 """The base of searches that improve on what other decoders found."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jaxgen.decoding.hypotheses import Hypotheses, Status
 from jaxgen.decoding.part import integer
 from jaxgen.decoding.searches.beam import Beam
 from jaxgen.decoding.searches.greedy import Greedy
-from jaxgen.decoding.task import Prefixes, Task
+from jaxgen.decoding.task import Expansion, Prefixes, Task
 
 
 class SeededDecoder(RankingDecoder):
@@ -22,6 +22,8 @@ class SeededDecoder(RankingDecoder):
         seeds: The decoders to start from. By default, greedy search and a beam.
         seed_width: The width of that default beam.
     """
+
+    text_settings: ClassVar = {"start": "seeds"}
 
     seeds: tuple[Decoder, ...] = ()
     seed_width: int = integer(default=5, high=MAX_ROWS)
@@ -55,6 +57,9 @@ class SeededDecoder(RankingDecoder):
 class _RankedGreedy(Greedy, RankingDecoder):
     """Greedy search, whose output is scored by an objective."""
 
+    def expand(self, task: Task, prefix: Prefixes) -> Expansion:
+        return task.expand(prefix)  # As the search that it seeds scores tokens.
+
 
 class _Rescoring(RankingDecoder):
     """Follows the hypotheses in `task.given`, and returns the best."""
@@ -65,8 +70,9 @@ class _Rescoring(RankingDecoder):
     def advance(self, task: Task, prefixes: Prefixes) -> Prefixes:
         given = task.given.tokens[jnp.arange(prefixes.length.size), prefixes.length]
         # Some beam rules cut an output off with no end token, which no other search may do.
-        tokens = jnp.where(prefixes.length + 1 < task.limit, given, task.model.eos_id)
-        return task.append(prefixes, task.expand(prefixes), tokens)
+        expansion = task.expand(prefixes)
+        fits = (prefixes.length + 1 < task.limit) | task.is_end(given)
+        return task.append(prefixes, expansion, jnp.where(fits, given, task.best_end(expansion)))
 
     def done(self, task: Task, prefixes: Prefixes) -> Bool[Array, ""]:
         return ~prefixes.live.any()

@@ -13,17 +13,17 @@ from jaxgen.decoding.part import integer, number
 from jaxgen.decoding.task import Prefixes, Task
 
 
-class Nodes(NamedTuple):
-    """Nodes of the tree of outputs."""
+class Subtrees(NamedTuple):
+    """Parts of the tree of outputs: all that begin with a prefix, or with a block of tokens."""
 
     log_mass: Float[Array, " width"]
     perturbed: Float[Array, " width"]
-    """The largest log-probability plus Gumbel noise of any output below the node."""
+    """The largest log-probability plus Gumbel noise of any output in the subtree."""
 
 
 class StochasticSearch(NamedTuple):
     prefixes: Prefixes
-    nodes: Nodes
+    subtrees: Subtrees
     steps: Int[Array, ""]
     model_calls: Int[Array, ""]
 
@@ -43,30 +43,30 @@ class StochasticBeam(Decoder):
         return self.width
 
     def start(self, task: Task) -> StochasticSearch:
-        prefixes = task.root(self.width).only(jnp.arange(self.width) == 0)
+        prefixes = task.root(self.width, in_step=True).only(jnp.arange(self.width) == 0)
         noise = jax.random.gumbel(jax.random.fold_in(task.key, 0), dtype=jnp.float32)
-        nodes = Nodes(prefixes.total, prefixes.total + noise)
-        return StochasticSearch(prefixes, nodes, jnp.int32(0), jnp.int32(0))
+        subtrees = Subtrees(prefixes.total, prefixes.total + noise)
+        return StochasticSearch(prefixes, subtrees, jnp.int32(0), jnp.int32(0))
 
     def advance(self, task: Task, search: StochasticSearch) -> StochasticSearch:
-        prefixes, nodes, steps, model_calls = search
-        expansion = task.expand(prefixes)
+        prefixes, subtrees, steps, model_calls = search
+        expansion = task.expand(prefixes, on_logits=True)
         # A hypothesis that has ended has one child: itself.
         stays = jnp.where(jnp.arange(expansion.scores.shape[1]) == 0, 0, -jnp.inf)
         scores = jnp.where(prefixes.live[:, None], expansion.scores / self.temperature, stays)
 
         first, second = jax.random.split(jax.random.fold_in(task.key, steps + 1))
         size = arrays.block_size(scores.shape[1])
-        nodes, rows, blocks = _descend(first, nodes, _block_logsumexp(scores, size))
+        subtrees, rows, blocks = _descend(first, subtrees, _block_logsumexp(scores, size))
         entries, columns = arrays.read_blocks(scores, rows, blocks, size)
-        nodes, among, places = _descend(second, nodes, entries)
+        subtrees, among, places = _descend(second, subtrees, entries)
 
         rows, tokens = rows[among], columns[among, places]
-        parents = arrays.take(prefixes, rows)
+        parents = prefixes.take(rows)
         children = task.extend(expansion, rows, tokens).where(parents.live, parents)
         model_calls += prefixes.live.sum(dtype=jnp.int32)
         return StochasticSearch(
-            children.only(nodes.perturbed > -jnp.inf), nodes, steps + 1, model_calls
+            children.only(subtrees.perturbed > -jnp.inf), subtrees, steps + 1, model_calls
         )
 
     def done(self, task: Task, search: StochasticSearch) -> Bool[Array, ""]:
@@ -74,12 +74,12 @@ class StochasticBeam(Decoder):
 
     def finish(self, task: Task, search: StochasticSearch) -> Hypotheses:
         found = task.hypotheses(search.prefixes)
-        return found._replace(scores=search.nodes.perturbed, model_calls=search.model_calls)
+        return found._replace(scores=search.subtrees.perturbed, model_calls=search.model_calls)
 
 
 def _descend(
-    key: PRNGKeyArray, parents: Nodes, logits: Float[Array, "width children"]
-) -> tuple[Nodes, Int[Array, " width"], Int[Array, " width"]]:
+    key: PRNGKeyArray, parents: Subtrees, logits: Float[Array, "width children"]
+) -> tuple[Subtrees, Int[Array, " width"], Int[Array, " width"]]:
     """The children with the best perturbed values, and the row and column of each."""
     log_mass = parents.log_mass[:, None] + arrays.log_softmax(logits)
     free = log_mass + jax.random.gumbel(key, logits.shape, jnp.float32)
@@ -88,7 +88,7 @@ def _descend(
     excess = ceiling - free + jnp.log(-jnp.expm1(free - free.max(axis=1, keepdims=True)))
     perturbed = jnp.where(log_mass > -jnp.inf, ceiling - jax.nn.softplus(excess), -jnp.inf)
     best, places = jax.lax.top_k(perturbed.ravel(), len(logits))
-    return Nodes(log_mass.ravel()[places], best), *arrays.split_index(places, logits.shape[1])
+    return Subtrees(log_mass.ravel()[places], best), *arrays.split_index(places, logits.shape[1])
 
 
 def _block_logsumexp(scores: Float[Array, "rows vocab"], size: int) -> Float[Array, "rows blocks"]:
