@@ -46,7 +46,7 @@ def generate(
         generator,
         input,
         output,
-        make_decoder(decoder or "beam", settings, generator),
+        make_decoder(decoder, settings, generator),
         format=format,
         seed=seed,
         window=window,

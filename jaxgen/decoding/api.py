@@ -25,7 +25,7 @@ def decode(
     ids: Int[ArrayLike, " batch"] | None = None,
     limits: Int[ArrayLike, " batch"] | None = None,
     slots: int | None = None,
-    memories: Any = None,
+    encodings: Any = None,
     token_log_probs: bool = False,
     attention: bool = False,
 ) -> Hypotheses:
@@ -38,14 +38,14 @@ def decode(
             Zero marks a filler row, which comes back empty.
         slots: Search only so many examples at a time, and give each finished one's place to the
             next. The results are the same, and filler rows then cost nothing.
-        memories: What `model.init` gives as each source's memory, stacked, if it is known already.
+        encodings: A row for each source, from which `model.memory_of` makes its memory.
         token_log_probs: Also return the log-probability of each token.
         attention: Also return the attention weights of each step.
     """
     check_decoder(decoder)
     if decoder.max_length is None:
         raise DecodingError(f"Give {type(decoder).__name__} a max_length: it sizes the buffers.")
-    given = {"key": key, "slots": slots, "memories": memories}
+    given = {"key": key, "slots": slots, "encodings": encodings}
     batch = _checked_batch(model, sources, decoder.max_length, ids, limits, **given)
     return _decode(decoder, batch, token_log_probs, attention)
 

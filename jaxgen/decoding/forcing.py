@@ -28,7 +28,7 @@ def force(
 ) -> Forced:
     """Follows `n` targets for each source. Sources go in groups of `batch.slots`, by length."""
     model, size = sized(batch.model, targets.shape[-1]), len(targets)
-    examples = (batch.sources, batch.memories), targets, lengths
+    examples = (batch.sources, batch.encodings), targets, lengths
 
     @jax.jit  # Its shapes are asked for first.
     def of_group(rows: Array) -> Forced:
@@ -47,9 +47,11 @@ def force(
 
 
 def _scan(model: StepModel, inputs: tuple, targets: Array, lengths: Array, attend: bool) -> Forced:
-    def start(source: Any, known: Any) -> tuple[Any, Any]:
+    def start(source: Any, encoding: Any) -> tuple[Any, Any]:
         memory, state = model.init(source)
-        return memory if known is None else known, repeat(state, targets.shape[1])
+        if encoding is not None:
+            memory = model.memory_of(source, encoding)  # type: ignore[attr-defined]
+        return memory, repeat(state, targets.shape[1])
 
     def follow(memory: Any, state: Any, target: Array, position: Array) -> tuple[Any, tuple]:
         last = jnp.where(position > 0, target[position - 1], model.bos_id)

@@ -25,7 +25,7 @@ def make_decoder(name: Named | None, settings: Values, generator: Generator) -> 
     The settings are laid over the model's own, and with no name the model chooses the decoder too.
     A value of None stands for the decoder's default.
     """
-    defaults = getattr(generator, "defaults", {})
+    defaults = generator.defaults if generator else {}
     name = name or _fitting(defaults.get("decoder", "beam"), settings)
     part = _find(name)
     for key in settings:

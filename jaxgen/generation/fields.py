@@ -133,7 +133,7 @@ def _text_ids(key: str, value: Any, generator: Generator) -> list[int]:
     for word, ids in zip(text.split(), target.encode(text.split()), strict=True):
         if target.unknown_id in ids:
             raise InputError(f"{key}: the target vocabulary cannot spell '{word}'. Leave it out.")
-    return target.encode([text])[0][:-1]
+    return generator.target_pieces(text)
 
 
 def _second_model(key: str, value: Any, generator: Generator) -> decoding.StepModel:
