@@ -110,7 +110,7 @@ def test_bad_files_are_named(write):
         (two, [two, three], {}, "two has 2 lines but .*three has 3"),
         (empty, [empty], {}, "empty is empty"),
         (two, [table], {}, "ref_columns. It has: 1 'mr', 2 'ref'"),
-        (table, [two], {}, "--hyp-column"),
+        (table, [two], {}, "with hyp_column"),
         (two, [two], {"ref_columns": ["ref"]}, "no reference file is a table"),
         ("-", ["-"], {}, "Only one file"),
     ]:
