@@ -1,6 +1,7 @@
 """Constraints on the text of an output, compiled to the tables that `decoding.Automaton` walks."""
 
 from jaxgen.constraints.compiler import compile_constraints, compile_in_groups
+from jaxgen.constraints.json_schema import JsonSchema
 from jaxgen.constraints.kinds import Banned, Constraint, OneOf, PerLine, Phrases, Regex
 from jaxgen.constraints.spelling import Speller
 from jaxgen.constraints.tables import TokenAutomaton, stack
@@ -9,6 +10,7 @@ from jaxgen.constraints.transducers import Transducer
 __all__ = [
     "Banned",
     "Constraint",
+    "JsonSchema",
     "OneOf",
     "PerLine",
     "Phrases",

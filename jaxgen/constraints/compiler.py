@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
-from jaxgen.constraints.acceptors import intersect
 from jaxgen.constraints.kinds import Constraint, PerLine
+from jaxgen.constraints.machines import intersect
 from jaxgen.constraints.regexes import regex_acceptor
 from jaxgen.constraints.spelling import Speller
 from jaxgen.constraints.tables import TokenAutomaton, stack
@@ -16,10 +16,10 @@ from jaxgen.data.texts import clean_texts
 from jaxgen.decoding.processors.automaton import Automaton, Tables
 from jaxgen.errors import InputError
 
-# Tokenizers differ on what they print for stray spaces. Without any, they all print what matched.
-_SINGLE_SPACES = r"([^ \n]+( [^ \n]+)*)?"
 _GROUP_LINES = 1024
 _GROUP_ENTRIES = 2**25
+# Tokenizers differ on what they print for stray spaces. Without any, they all print what matched.
+_SINGLE_SPACES = "([^ ]+( [^ ]+)*)?"
 
 
 def compile_constraints(
@@ -30,9 +30,10 @@ def compile_constraints(
     `sources` are the texts of the batch. Only `PerLine` and `Transducer` need them.
     """
     if not _differs_by_line(constraints):
-        return _processor(constraints, _shared_tables(tuple(constraints), speller))
+        return _processor(constraints, speller, _shared(tuple(constraints), speller)[0])
     sources = list(clean_texts(sources, "sources"))
-    return _processor(constraints, stack(list(_automata(constraints, speller, sources, 1))))
+    tables = stack(list(_automata(constraints, speller, sources, 1)))
+    return _processor(constraints, speller, tables)
 
 
 def compile_in_groups(
@@ -43,16 +44,18 @@ def compile_in_groups(
         yield slice(0, len(sources)), compile_constraints(constraints, speller)
         return
     group: list[TokenAutomaton] = []
-    tables, entries = None, 0
+    tables, rows, classes = None, 0, 0
     for done, automaton in enumerate(_automata(constraints, speller, sources, first_line), 1):
         group.append(automaton)
-        entries += automaton.entries
+        own_rows, own_classes = automaton.targets[0].shape
+        rows, classes = rows + own_rows, max(classes, own_classes)
+        entries = rows * classes + sum(each.targets[1].size + speller.size for each in group)
         if entries >= _GROUP_ENTRIES or len(group) == _GROUP_LINES or done == len(sources):
             tables = stack(group, like=tables)
             tables = jax.device_put(tables._replace(starts=np.resize(tables.starts, _GROUP_LINES)))
             first = done - len(group)
-            yield slice(first, done), _processor(constraints, tables, first_line + first)
-            group, entries = [], 0
+            yield slice(first, done), _processor(constraints, speller, tables, first_line + first)
+            group, rows, classes = [], 0, 0
 
 
 def _differs_by_line(constraints: Sequence[Constraint]) -> bool:
@@ -60,18 +63,20 @@ def _differs_by_line(constraints: Sequence[Constraint]) -> bool:
 
 
 def _processor(
-    constraints: Sequence[Constraint], tables: Tables, first_id: int | None = None
+    constraints: Sequence[Constraint], speller: Speller, tables: Tables, first_id: int | None = None
 ) -> Automaton:
     weights = {(c.weight, c.model_weight) for c in constraints if isinstance(c, Transducer)}
     if len(weights) > 1:
         raise InputError("Transducers that are used together must have the same weights.")
     weight, model_weight = weights.pop() if weights else (1.0, 1.0)
+    shared = tuple(each for each in constraints if not _differs_by_line([each]))
     return Automaton(
         tables=tables,
         weight=weight,
         model_weight=model_weight,
         share_beam=any(each.shares_beam for each in constraints),
         first_id=first_id,
+        room=_shared(shared, speller)[1] if shared else 0,
     )
 
 
@@ -97,15 +102,22 @@ def _automata(
 
 
 @functools.lru_cache(maxsize=2)
-def _shared_tables(constraints: tuple[Constraint, ...], speller: Speller) -> Tables:
-    return stack([_automaton(constraints, speller, "")])
+def _shared(constraints: tuple[Constraint, ...], speller: Speller) -> tuple[Tables, int]:
+    """The tables for constraints that all lines share, and the tokens to leave room for."""
+    automaton = _automaton(constraints, speller, "")
+    for each in constraints:
+        alone = automaton
+        if automaton.shortest is None and len(constraints) > 1:
+            alone = _automaton((each,), speller, "")
+        each.check_vocabulary(speller, has_output=alone.shortest is not None)
+    extra = max((each.extra_room(speller) for each in constraints), default=0)
+    return stack([automaton]), (automaton.shortest or 0) + extra
 
 
 def _automaton(
     constraints: tuple[Constraint, ...], speller: Speller, source: str
 ) -> TokenAutomaton:
-    acceptors = [a for each in constraints for a in each.acceptors(speller.alphabet, source)]
-    if not acceptors:
-        return TokenAutomaton.from_table(np.zeros((1, speller.size), int), eos_id=speller.eos_id)
-    acceptors.append(regex_acceptor(_SINGLE_SPACES, speller.alphabet))
-    return speller.spell(intersect(acceptors, speller.alphabet))
+    acceptors = [a for each in constraints for a in each.acceptors(speller, source)]
+    if acceptors and not speller.keeps_spaces:
+        acceptors.append(regex_acceptor(_SINGLE_SPACES))
+    return speller.spell(intersect(acceptors or [regex_acceptor("(?s).*")], apart=" "))

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import regex
 
 from jaxgen.constraints.acceptors import Acceptor
 from jaxgen.constraints.regexes import regex_acceptor
+from jaxgen.constraints.spelling import Speller
 from jaxgen.data.texts import clean_text, clean_texts
 from jaxgen.data.vocabulary import tidy
 from jaxgen.decoding.part import static
@@ -24,9 +25,16 @@ class Constraint(Processor):
     def shares_beam(self) -> bool:
         return False
 
-    def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
+    def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
         """Automata that must all accept the output for this source."""
         raise NotImplementedError
+
+    def extra_room(self, speller: Speller) -> int:
+        """The tokens that a usual output needs beyond those of the shortest one."""
+        return 0
+
+    def check_vocabulary(self, speller: Speller, has_output: bool) -> None:
+        """A chance to refuse. Otherwise a constraint that cannot be met leaves its lines blank."""
 
     def start(self, example: Example) -> tuple[Any, Any]:
         raise ValueError(
@@ -44,14 +52,14 @@ class Regex(Constraint):
     def __init__(self, pattern: str, *, share_beam: bool = True) -> None:
         pattern = clean_text(pattern, "the pattern")
         self.__dict__.update(pattern=pattern, share_beam=share_beam)
-        regex_acceptor(pattern, "")  # A bad pattern is refused here, not in the middle of a file.
+        regex_acceptor(pattern)  # A bad pattern is refused here, not in the middle of a file.
 
     @property
     def shares_beam(self) -> bool:
         return self.share_beam
 
-    def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
-        return [regex_acceptor(self.pattern, alphabet)]
+    def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
+        return [regex_acceptor(self.pattern)]
 
 
 class Phrases(Constraint):
@@ -61,14 +69,15 @@ class Phrases(Constraint):
     share_beam: bool = static()
 
     def __init__(self, phrases: Iterable[str], *, share_beam: bool = True) -> None:
-        self.__dict__.update(phrases=_texts(phrases, "phrases"), share_beam=share_beam)
+        self.__dict__.update(phrases=_phrases(phrases), share_beam=share_beam)
 
     @property
     def shares_beam(self) -> bool:
         return self.share_beam
 
-    def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
-        return [regex_acceptor(_holding_any([phrase]), alphabet) for phrase in self.phrases]
+    def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
+        phrases = map(speller.fit_spaces, self.phrases)
+        return [regex_acceptor(_holding_any([phrase], re.escape)) for phrase in phrases]
 
 
 class Banned(Constraint):
@@ -77,14 +86,14 @@ class Banned(Constraint):
     phrases: tuple[str, ...] = static()
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        self._set("phrases", _texts(phrases, "phrases"))
+        self._set("phrases", _phrases(phrases))
 
-    def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
-        if not self.phrases:
-            return []
-        acceptor = regex_acceptor(_holding_any(self.phrases), alphabet)
-        acceptor.is_negated = True
-        return [acceptor]
+    def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
+        def with_any_spaces(phrase: str) -> str:
+            return r"\s+".join(map(re.escape, phrase.split()))
+
+        pattern = _holding_any(self.phrases, with_any_spaces)
+        return [regex_acceptor(pattern, negated=True)] if self.phrases else []
 
 
 class OneOf(Constraint):
@@ -97,17 +106,8 @@ class OneOf(Constraint):
         if not self.texts:
             raise InputError("The list of allowed outputs is empty. Give at least one.")
 
-    def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
-        tree = Acceptor()
-        children: dict[tuple[int, str], int] = {}
-        for text in self.texts:
-            state = 0
-            for character in text:
-                if (state, character) not in children:
-                    children[state, character] = tree.add_arc(state, character)
-                state = children[state, character]
-            tree.finals[state] = 0.0
-        return [tree]
+    def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
+        return [Acceptor.of_texts(map(speller.fit_spaces, self.texts))]
 
 
 class PerLine(Constraint):
@@ -131,16 +131,21 @@ class PerLine(Constraint):
 
 
 def _texts(texts: Iterable[str], name: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(tidy, clean_texts(texts, name)))))
+    return tuple(dict.fromkeys(filter(tidy, clean_texts(texts, name))))
 
 
-def _holding_any(phrases: Iterable[str]) -> str:
+def _phrases(phrases: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str.strip, _texts(phrases, "phrases"))))
+
+
+def _holding_any(phrases: Iterable[str], as_regex: Callable[[str], str]) -> str:
     by_edges = defaultdict(list)
     for phrase in phrases:
         before = r"(.*\W)?" if _needs_edge(phrase[0]) else ".*"
         after = r"(\W.*)?" if _needs_edge(phrase[-1]) else ".*"
-        by_edges[before, after].append(re.escape(phrase))
-    return "|".join(f"{left}({'|'.join(each)}){right}" for (left, right), each in by_edges.items())
+        by_edges[before, after].append(as_regex(phrase))
+    choices = (f"{left}({'|'.join(each)}){right}" for (left, right), each in by_edges.items())
+    return "(?s)" + "|".join(choices)
 
 
 def _needs_edge(character: str) -> bool:

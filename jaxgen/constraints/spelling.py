@@ -1,83 +1,157 @@
 """From an automaton over characters to one over a vocabulary's pieces, in every possible split."""
 
-import itertools
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from jaxgen.constraints import limits
-from jaxgen.constraints.acceptors import Machine
-from jaxgen.constraints.tables import Rows, TokenAutomaton
-
-_BLOCK_ENTRIES = 2**19  # of a block of states, so that its arrays stay in the processor's cache
+from jaxgen.constraints.machines import Machine
+from jaxgen.constraints.tables import Moves, TokenAutomaton
+from jaxgen.constraints.utf8 import with_stray_bytes
+from jaxgen.data.vocabulary import tidy
 
 
 class Speller:
-    """A vocabulary as a tree of its pieces' prefixes, which can be walked from many states at once.
+    """A vocabulary's pieces, laid out to be walked through a machine all at once.
 
     Args:
-        pieces: The text of each id, with `▁` or a space for a space.
+        pieces: For each id, the bytes that it prints, which may be part of a character. Or its
+            text, with `▁` or a space for a space, and `<0xC3>` for a byte.
+        eos_id: The end token, or several.
         special_ids: Ids that stand for no text. No constrained output holds one.
+        drops_opening_space: One space at the start of an output is not printed, as in
+            SentencePiece. Otherwise it is part of the text.
+        opening_ids: Ids without text that every output starts with, such as BART's `<s>`.
     """
 
     def __init__(
-        self, pieces: Sequence[str], eos_id: int, special_ids: Collection[int] = ()
+        self,
+        pieces: Sequence[str | bytes],
+        eos_id: int | Sequence[int],
+        special_ids: Collection[int] = (),
+        *,
+        drops_opening_space: bool = True,
+        opening_ids: Sequence[int] = (),
     ) -> None:
-        textless = {eos_id, *special_ids}
-        texts = ["" if i in textless else piece.replace("▁", " ") for i, piece in enumerate(pieces)]
-        self.eos_id, self.size = eos_id, len(texts)
-        self.alphabet = "".join(sorted({" "}.union(*texts)))
-        letters = {character: number for number, character in enumerate(self.alphabet)}
-        prefixes = sorted({text[:n] for text in texts for n in range(len(text) + 1)}, key=len)
-        nodes = {prefix: node for node, prefix in enumerate(prefixes)}
-        self._nodes = len(nodes)
-        self._node_of_piece = np.array([nodes[text] for text in texts])
-        self._levels = [
-            np.array([(nodes[p], nodes[p[:-1]], letters[p[-1]]) for p in level]).T
-            for _, level in itertools.groupby(prefixes[1:], len)
-        ]
+        self.eos_ids = np.atleast_1d(eos_id).tolist()
+        textless = {*self.eos_ids, *special_ids, *opening_ids}
+        texts = ["" if n in textless else _letters(piece) for n, piece in enumerate(pieces)]
+        self.size = len(texts)
+        self.drops_opening_space, self.opening_ids = drops_opening_space, tuple(opening_ids)
+        lengths = np.array(list(map(len, texts)))
+        self.mean_length = lengths.sum() / max(np.count_nonzero(lengths), 1)
+        codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
+        self._codes, letters = np.unique(codes, return_inverse=True)
+        self._alphabet = set(map(chr, self._codes))
+        self._is_textless = lengths == 0
+        # For each place in a piece: the pieces that are so long, and their letters there.
+        self._places = []
+        offsets, tokens = np.cumsum(lengths) - lengths, np.arange(self.size)
+        for place in range(lengths.max()):
+            tokens = tokens[lengths[tokens] > place]
+            self._places.append((tokens, letters[offsets[tokens] + place]))
+
+    def has(self, character: str) -> bool:
+        """Whether the pieces hold the character, whole or in bytes."""
+        in_bytes = character.encode().decode("ascii", "surrogateescape")
+        return character in self._alphabet or self._alphabet.issuperset(in_bytes)
+
+    @property
+    def keeps_spaces(self) -> bool:
+        """False for a tokenizer that knows no line break, and so only single spaces."""
+        return self.has("\n") or not self.drops_opening_space
+
+    def fit_spaces(self, text: str) -> str:
+        return text if self.keeps_spaces else tidy(text)
 
     def spell(self, machine: Machine) -> TokenAutomaton:
-        """An output may open with a space, which is neither printed nor shown to the machine."""
-        states = len(machine.targets) + 1
-        limits.check_size(states, limits.STATES_TIMES_PIECES // self.size, "states")
-        opened = _with_opening_space(machine, machine.classes[self.alphabet.index(" ")])
-        return TokenAutomaton.from_blocks(self._blocks(opened), states, opened.start, self.eos_id)
+        """The machine must have a column for the space alone."""
+        if any("\ud800" <= letter <= "\udfff" for letter in self._alphabet):
+            machine = with_stray_bytes(machine)
+        if self.drops_opening_space:
+            machine = _with_opening_space(machine)
+        walk, columns = _Walk(machine), machine.column_of(self._codes).astype(np.int64)
+        width = machine.targets.shape[1]
+        found = np.where(self._is_textless, walk.NOWHERE, walk.IN_PLACE)
+        for tokens, letters in self._places:
+            steps, taken = np.unique(found[tokens] * width + columns[letters], return_inverse=True)
+            found[tokens] = np.array([walk.step(*divmod(n, width)) for n in steps.tolist()])[taken]
+        used, token_classes = np.unique(found, return_inverse=True)
+        classes = [walk.moves[number] for number in used]
 
-    def _blocks(self, machine: Machine) -> Iterator[Rows]:
-        states = len(machine.targets)
-        dead, accepts = states - 2, machine.final_costs < np.inf
-        is_weighted = bool(machine.costs.any() or machine.final_costs[accepts].any())
-        step = max(1, _BLOCK_ENTRIES // self._nodes)
-        for first in range(0, states, step):
-            block = np.arange(first, min(first + step, states), dtype=np.int32)
-            targets, costs = self._walk(machine, block, is_weighted)
-            targets[:, self._node_of_piece == 0] = dead
-            targets[targets == dead] = -1
-            targets[:, self.eos_id] = np.where(accepts[block], 0, -1)
+        # The opening tokens and the end token have states and classes of their own.
+        states, start = len(machine.targets) + len(self.opening_ids), machine.start
+        chain = np.r_[len(machine.targets) : states, start]
+        for token in set(self.opening_ids):
+            places = np.flatnonzero(np.equal(self.opening_ids, token))
+            token_classes[token] = len(classes)
+            classes.append(Moves(chain[places], chain[places + 1]))
+        accepting = np.flatnonzero(machine.final_costs < np.inf)
+        costs = machine.final_costs[accepting] if walk.is_weighted else None
+        token_classes[self.eos_ids] = len(classes)
+        classes.append(Moves(accepting, np.full(accepting.size, states), costs))
+        return TokenAutomaton.from_moves(classes, token_classes, states, int(chain[0]))
+
+
+class _Walk:
+    """What texts do to a machine's states. Texts that do the same share a number.
+
+    Most pieces die in the same states, so the work grows with these numbers, not with the pieces.
+    """
+
+    NOWHERE, IN_PLACE = 0, 1
+
+    def __init__(self, machine: Machine) -> None:
+        final_costs = machine.final_costs[machine.final_costs < np.inf]
+        self.is_weighted = bool(machine.costs.any() or final_costs.any())
+        self.machine = machine
+        self.moves: list[Moves] = []
+        self._numbers: dict[tuple[bytes, ...], int] = {}
+        self._steps: dict[tuple[int, int], int] = {}
+        self._tried = self._held = 0
+        for count in 0, len(machine.targets):
+            states = np.arange(count, dtype=np.int32)
+            self._number(states, states, *[np.zeros(count, np.float32)] * self.is_weighted)
+
+    def step(self, number: int, column: int) -> int:
+        """The number for the texts of `number` with a character of `column` after them."""
+        if (number, column) not in self._steps:
+            sources, targets, costs = self.moves[number]
+            self._tried += sources.size
+            limits.check_size(self._tried, limits.STATES_TIMES_PIECES, "tries of a piece")
+            reached = self.machine.targets[:, column][targets]
+            is_live = reached >= 0
+            arrays = [sources, reached]
             if costs is not None:
-                costs[:, self.eos_id] = np.where(accepts[block], machine.final_costs[block], 0)
-            yield targets, costs
+                arrays.append(costs + self.machine.costs[:, column][targets])
+            self._steps[number, column] = self._number(*(array[is_live] for array in arrays))
+        return self._steps[number, column]
 
-    def _walk(
-        self, machine: Machine, block: Int[np.ndarray, " states"], is_weighted: bool
-    ) -> tuple[Int[np.ndarray, "states pieces"], Float[np.ndarray, "states pieces"] | None]:
-        reached = np.empty((self._nodes, block.size), np.int32)
-        reached[0] = block
-        paid = np.zeros(reached.shape, np.float32)
-        for nodes, parents, letters in self._levels:
-            arcs = reached[parents] * machine.targets.shape[1] + machine.classes[letters, None]
-            reached[nodes] = machine.targets.take(arcs)
-            if is_weighted:
-                paid[nodes] = paid[parents] + machine.costs.take(arcs)
-        costs = paid[self._node_of_piece].T.copy() if is_weighted else None
-        return reached[self._node_of_piece].T.copy(), costs
+    def _number(self, *arrays: np.ndarray) -> int:
+        key = tuple(array.tobytes() for array in arrays)
+        number = self._numbers.setdefault(key, len(self.moves))
+        if number == len(self.moves):
+            self._held += sum(array.size for array in arrays)
+            limits.check_size(self._held, limits.TABLE_ENTRIES, "table entries")
+            self.moves.append(Moves(*map(np.frombuffer, key, "iif")))  # in the key's own memory
+        return number
 
 
-def _with_opening_space(machine: Machine, space: int) -> Machine:
+def _letters(piece: str | bytes) -> str:
+    """The piece's whole characters, and a stand-in for each of its other bytes."""
+    if isinstance(piece, bytes):
+        return piece.decode("utf-8", "surrogateescape")
+    if re.fullmatch("<0x[0-9A-F]{2}>", piece):
+        return _letters(bytes.fromhex(piece[3:5]))
+    return piece.replace("▁", " ")
+
+
+def _with_opening_space(machine: Machine) -> Machine:
     """Adds a last state, and starts there: it is the old start, but for a free space to that."""
-    order = np.r_[: len(machine.targets), machine.start]
+    order, space = np.r_[: len(machine.targets), machine.start], machine.column_of(ord(" "))
     targets, costs = machine.targets[order], machine.costs[order]
     targets[-1, space], costs[-1, space] = machine.start, 0
-    return Machine(machine.classes, targets, costs, machine.final_costs[order], len(order) - 1)
+    return machine._replace(
+        targets=targets, costs=costs, final_costs=machine.final_costs[order], start=len(order) - 1
+    )

@@ -1,17 +1,14 @@
 """Automata over tokens, and their layout as the tables of `decoding.Automaton`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxgen.constraints import limits
 from jaxgen.decoding.processors.automaton import ArcTable, Tables
-
-Rows = tuple[Int[np.ndarray, "states vocab"], Float[np.ndarray, "states vocab"] | None]
-"""The target of each token, or -1 where it is not allowed; and its cost, if there are costs."""
 
 _LISTED = 32  # a state with no more arcs than this lists them
 _ALL_FULL = 64  # up to this many states none does, since whole rows are faster to read
@@ -19,16 +16,25 @@ _NEVER = 2**30
 _ROUNDING = 1e-5
 
 
+class Moves(NamedTuple):
+    """What a class of tokens does: the states that allow it, where it leads, and at what cost."""
+
+    sources: Int[np.ndarray, " arcs"]
+    targets: Int[np.ndarray, " arcs"]
+    costs: Float[np.ndarray, " arcs"] | None = None
+
+
 class TokenAutomaton(NamedTuple):
     """One deterministic automaton. Its last state is the one after the end token."""
 
     start: int
-    distances: Int[np.ndarray, " states"]
-    is_full: np.ndarray
-    listed_tokens: Int[np.ndarray, "listing listed"]
-    targets: tuple[np.ndarray, np.ndarray]
-    """The rows of the states that are full, and the lists of the others."""
-    costs: tuple[np.ndarray, np.ndarray] | None
+    token_classes: Int[np.ndarray, " vocab"]
+    distances: Int[np.ndarray, " states+1"]
+    is_full: Bool[np.ndarray, " states"]
+    listed_classes: Int[np.ndarray, "listing listed"]
+    targets: tuple[np.ndarray, ...]
+    """The rows of the states that are full, and the lists of the others, with -1 for no arc."""
+    costs: tuple[np.ndarray, ...] | None
 
     @classmethod
     def from_table(
@@ -43,35 +49,53 @@ class TokenAutomaton(NamedTuple):
         if targets.ndim != 2 or not -1 <= targets.min() <= targets.max() < len(targets):
             raise ValueError("targets must be [states, vocab], and hold states or -1.")
         costs = None if costs is None else np.broadcast_to(np.float32(costs), targets.shape)
-        return cls.from_blocks([(targets, costs)], len(targets), 0, eos_id)
+        targets[targets[:, eos_id] >= 0, eos_id] = len(targets)
+        classes = []
+        for token, column in enumerate(targets.T):
+            sources = np.flatnonzero(column >= 0)
+            paid = None if costs is None else costs[sources, token]
+            classes.append(Moves(sources, column[sources], paid))
+        return cls.from_moves(classes, np.arange(len(classes)), len(targets), 0)
 
     @classmethod
-    def from_blocks(
-        cls, blocks: Iterable[Rows], states: int, start: int, eos_id: int
+    def from_moves(
+        cls,
+        classes: Sequence[Moves],
+        token_classes: Int[np.ndarray, " vocab"],
+        states: int,
+        start: int,
     ) -> "TokenAutomaton":
-        """The same from a few states at a time, so that the whole table is never in memory."""
-        packed, edges, entries = [], [], 0
-        for targets, costs in blocks:
-            targets[targets[:, eos_id] >= 0, eos_id] = states
-            packed.append(part := _pack(targets, costs, may_list=states > _ALL_FULL))
-            edges.append(_edges(part, states + 1))
-            entries += part.full_targets.size
-            limits.check_size(entries, limits.TABLE_ENTRIES, "table entries")
-        whole = _Packed(*map(np.concatenate, zip(*packed, strict=True)))
-        graph = scipy.sparse.vstack([*edges, scipy.sparse.csr_array((1, states + 1))]).T
-        distances = scipy.sparse.csgraph.dijkstra(graph, indices=states, unweighted=True)
-        return cls(
-            start=start,
-            distances=np.minimum(distances, _NEVER).astype(np.int32),
-            is_full=whole.is_full,
-            listed_tokens=whole.listed_tokens,
-            targets=(whole.full_targets, whole.listed_targets),
-            costs=None if costs is None else (whole.full_costs, whole.listed_costs),
-        )
+        """The end token's class must lead to the state numbered `states`."""
+        counts = np.zeros(states, np.int32)
+        for moves in classes:
+            counts[moves.sources] += 1
+        is_full = (counts > _LISTED) | (states <= _ALL_FULL)
+        rows = np.where(is_full, np.cumsum(is_full), np.cumsum(~is_full)) - 1
+        shapes = (is_full.sum(), len(classes)), ((~is_full).sum(), _LISTED)
+        limits.check_size(np.prod(shapes[0]), limits.TABLE_ENTRIES, "table entries")
+
+        is_weighted = any(moves.costs is not None for moves in classes)
+        targets = tuple(np.full(shape, -1, np.int32) for shape in shapes)
+        costs = tuple(np.zeros(shape, np.float32) for shape in shapes) if is_weighted else None
+        listed_classes = np.full(shapes[1], -1, np.int32)
+        for number, (sources, reached, paid) in enumerate(classes):
+            full = is_full[sources]
+            listing = sources[~full]
+            counts[listing] -= 1
+            places = (rows[sources[full]], number), (rows[listing], counts[listing])
+            listed_classes[places[1]] = number
+            targets[0][places[0]], targets[1][places[1]] = reached[full], reached[~full]
+            if costs is not None and paid is not None:
+                # A trace of rounding would make search try every split of a text of equal cost.
+                paid = np.where(np.abs(paid) > _ROUNDING, paid, 0)
+                costs[0][places[0]], costs[1][places[1]] = paid[full], paid[~full]
+        distances = _distances(is_full, targets)
+        return cls(start, token_classes, distances, is_full, listed_classes, targets, costs)
 
     @property
-    def entries(self) -> int:
-        return sum(table.size for table in self.targets)
+    def shortest(self) -> int | None:
+        """The fewest tokens of any output, the end token included, if there is an output."""
+        return None if self.distances[self.start] == _NEVER else int(self.distances[self.start])
 
 
 def stack(automata: Sequence[TokenAutomaton], *, like: Tables | None = None) -> Tables:
@@ -82,19 +106,21 @@ def stack(automata: Sequence[TokenAutomaton], *, like: Tables | None = None) -> 
     distances = np.concatenate([each.distances for each in automata])
     order = np.argsort(distances, kind="stable")
     numbers = np.split(np.argsort(order), np.cumsum([each.distances.size for each in automata]))
-    full_count = sum(len(each.targets[0]) for each in automata)
-    states, rows = _padded(distances.size + 1), _padded(full_count + 1)
+    states = _padded(distances.size + 1)
+    rows = _padded(sum(len(each.targets[0]) for each in automata) + 1)
+    classes = _padded(max(each.targets[0].shape[1] for each in automata))
+    count = _padded(len(automata)) if len(automata) > 1 else 1
     listed = _LISTED if any((each.targets[1] >= 0).any() for each in automata) else 0
     is_weighted = any(each.costs is not None for each in automata)
     if like is not None:
-        states, listed = np.maximum((states, listed), np.shape(like.listed_tokens)).tolist()
-        rows = max(rows, np.shape(like.targets.full)[0])
+        states, listed = np.maximum((states, listed), np.shape(like.listed_classes)).tolist()
+        rows, classes = np.maximum((rows, classes), np.shape(like.targets.full)).tolist()
+        count = max(count, np.shape(like.token_classes)[0])
         is_weighted |= like.costs is not None
 
-    vocab, dead = automata[0].targets[0].shape[1], states - 1
-    dtype = np.int16 if states <= 2**15 else np.int32
-    full_rows, listed_tokens = np.zeros(states, np.int32), np.full((states, listed), vocab, "i")
-    shapes = (rows, vocab), (states, listed)
+    dead, dtype = states - 1, np.int16 if states <= 2**15 else np.int32
+    full_rows, listed_classes = np.zeros(states, np.int32), np.full((states, listed), classes, "i")
+    shapes = (rows, classes), (states, listed)
     targets = [np.full(shape, dead, dtype) for shape in shapes]
     costs = [np.zeros(shape if is_weighted else 0, np.float32) for shape in shapes]
     next_row = 1  # Row 0 has no arcs.
@@ -105,69 +131,45 @@ def stack(automata: Sequence[TokenAutomaton], *, like: Tables | None = None) -> 
         listing = own[:-1][~each.is_full]
         renumbered = np.r_[own, dead].astype(dtype)  # so that -1 becomes the dead end
         for side, places in enumerate((own_rows, listing) if listed else (own_rows,)):
-            targets[side][places] = renumbered.take(each.targets[side])
+            width = each.targets[side].shape[1]
+            targets[side][places, :width] = renumbered[each.targets[side]]
             if each.costs is not None:
-                costs[side][places] = each.costs[side]
+                costs[side][places, :width] = each.costs[side]
         if listed:
-            listed_tokens[listing] = each.listed_tokens
+            listed_classes[listing] = np.where(
+                each.listed_classes < 0, classes, each.listed_classes
+            )
 
+    token_classes = np.array([each.token_classes for each in automata], np.uint32)
     distances = np.pad(distances[order], (0, states - distances.size), constant_values=_NEVER)
     return Tables(
         starts=np.array([own[a.start] for a, own in zip(automata, numbers, strict=False)], "i"),
+        token_classes=np.pad(token_classes, ((0, count - len(automata)), (0, 0))),
         distances=distances,
         first_as_near=np.searchsorted(distances, distances).astype(np.int32),
         full_rows=full_rows,
-        listed_tokens=listed_tokens,
+        listed_classes=listed_classes,
         targets=ArcTable(*targets),
         costs=ArcTable(*costs) if is_weighted else None,
         least_cost=np.float32(min(table.min(initial=0) for table in costs)),
     )
 
 
-class _Packed(NamedTuple):
-    is_full: np.ndarray
-    listed_tokens: np.ndarray
-    full_targets: np.ndarray
-    listed_targets: np.ndarray
-    full_costs: np.ndarray
-    listed_costs: np.ndarray
-
-
-def _pack(targets: np.ndarray, costs: np.ndarray | None, *, may_list: bool) -> _Packed:
-    allowed = targets >= 0
-    counts = np.count_nonzero(allowed, axis=1)
-    is_full = (counts > _LISTED) | (not may_list)
-    sources, tokens = np.nonzero(allowed[~is_full])
-    sources = np.flatnonzero(~is_full)[sources]
-    used = np.arange(_LISTED) < counts[~is_full, None]
-
-    def as_lists(values: np.ndarray, padding: int) -> np.ndarray:
-        lists = np.full(used.shape, padding, values.dtype)
-        lists[used] = values
-        return lists
-
-    full_costs = listed_costs = np.zeros(0, np.float32)
-    if costs is not None:
-        # A trace of rounding would make search try every split of a text that costs the same.
-        costs = np.where(allowed & (np.abs(costs) > _ROUNDING), costs, 0)
-        full_costs, listed_costs = costs[is_full], as_lists(costs[sources, tokens], 0)
-    listed = as_lists(tokens.astype(np.int32), targets.shape[1])
-    listed_targets = as_lists(targets[sources, tokens], -1)
-    return _Packed(is_full, listed, targets[is_full], listed_targets, full_costs, listed_costs)
-
-
-def _edges(part: _Packed, states: int) -> "scipy.sparse.csr_array":
-    """Which states one token leads to from each of these."""
-    sources, targets = [], []
-    for chosen, table in (part.is_full, part.full_targets), (~part.is_full, part.listed_targets):
+def _distances(
+    is_full: Bool[np.ndarray, " states"], tables: Sequence[np.ndarray]
+) -> Int[np.ndarray, " states+1"]:
+    """The fewest tokens from each state to the one after the end token."""
+    sources, targets, last = [], [], is_full.size
+    for chosen, table in zip((is_full, ~is_full), tables, strict=True):
         ordered = np.sort(table, axis=1)
-        rows, columns = np.nonzero(np.diff(ordered, axis=1, prepend=np.int32(-1)))
-        sources.append(np.flatnonzero(chosen)[rows])
-        targets.append(ordered[rows, columns])
-    pairs = np.concatenate(sources), np.concatenate(targets)
-    return scipy.sparse.csr_array(
-        (np.ones(pairs[0].size), pairs), shape=(part.is_full.size, states)
-    )
+        is_new = ordered >= 0
+        is_new[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+        sources.append(np.repeat(np.flatnonzero(chosen), is_new.sum(axis=1)))
+        targets.append(ordered[is_new])
+    pairs = np.concatenate(targets), np.concatenate(sources)
+    backwards = scipy.sparse.csr_array((np.ones(pairs[0].size), pairs), shape=(last + 1,) * 2)
+    distances = scipy.sparse.csgraph.dijkstra(backwards, indices=last, unweighted=True)
+    return np.minimum(distances, _NEVER).astype(np.int32)
 
 
 def _padded(count: int) -> int:

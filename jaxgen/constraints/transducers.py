@@ -10,8 +10,10 @@ import kaldifst
 import numpy as np
 import scipy
 
-from jaxgen.constraints.acceptors import Acceptor, arcs_of, make_fst
+from jaxgen.constraints.acceptors import Acceptor
 from jaxgen.constraints.kinds import Constraint
+from jaxgen.constraints.machines import arcs_of, make_fst
+from jaxgen.constraints.spelling import Speller
 from jaxgen.data.lines import file_name, load_lines
 from jaxgen.data.vocabulary import tidy
 from jaxgen.decoding.part import choice, number, static
@@ -104,7 +106,7 @@ class Transducer(Constraint):
         table = None if symbols is None else _read_symbols(symbols, encoding)
         return cls(graph=Graph(load_lines(path, encoding), file_name(path), table), **fields)
 
-    def acceptors(self, alphabet: str, source: str) -> list[Acceptor]:
+    def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
         by_words = self.units == "words"
         text = tidy(source)
         lattice = self.graph.lattice(text.split() if by_words else text)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from jaxgen.constraints import Constraint, PerLine, Speller, compile_in_groups
 from jaxgen.data.lines import check_same_length
 from jaxgen.data.vocabulary import Vocabulary
-from jaxgen.decoding import Decoder
+from jaxgen.decoding import Automaton, Decoder
 
 
 def with_automata(
@@ -17,15 +17,25 @@ def with_automata(
     source_texts: Callable[[], Sequence[str]],
     first_line: int,
 ) -> Iterator[tuple[slice, Decoder]]:
-    """Runs of lines, each with a decoder whose constraints have become one automaton."""
+    """Runs of lines, each with a decoder whose constraints have become one automaton.
+
+    It stands where the first of them stood, so that later processors choose among what it allows.
+    """
     constraints = [each for each in decoder.processors if isinstance(each, Constraint)]
     if not constraints:
         yield slice(0, None), decoder
         return
     others = [each for each in decoder.processors if not isinstance(each, Constraint)]
+    place = [isinstance(each, Constraint) for each in decoder.processors].index(True)
     speller = _speller(target, eos_id)  # type: ignore[arg-type]
     for part, automaton in compile_in_groups(constraints, speller, source_texts(), first_line):
-        yield part, dataclasses.replace(decoder, processors=(*others, automaton))
+        processors = (*others[:place], automaton, *others[place:])
+        yield part, dataclasses.replace(decoder, processors=processors)
+
+
+def room_for_constraints(decoder: Decoder) -> int:
+    """The tokens that a default length limit must leave, for a decoder from `with_automata`."""
+    return max((p.room for p in decoder.processors if isinstance(p, Automaton)), default=0)
 
 
 def check_line_counts(decoder: Decoder, name: str, lines: int) -> None:
@@ -36,4 +46,11 @@ def check_line_counts(decoder: Decoder, name: str, lines: int) -> None:
 
 @functools.lru_cache(maxsize=4)
 def _speller(target: Vocabulary, eos_id: int) -> Speller:
-    return Speller(target.pieces, eos_id, target.special_ids)
+    """A pretrained vocabulary says more of itself than SentencePiece's conventions."""
+    return Speller(
+        getattr(target, "piece_bytes", None) or target.pieces,
+        (eos_id, *getattr(target, "eos_ids", ())),
+        target.special_ids,
+        drops_opening_space=getattr(target, "drops_opening_space", True),
+        opening_ids=getattr(target, "forced", ()),
+    )

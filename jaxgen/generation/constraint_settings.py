@@ -6,9 +6,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from jaxgen.constraints import Banned, Constraint, OneOf, PerLine, Phrases, Regex, Transducer
+from jaxgen.constraints import (
+    Banned,
+    Constraint,
+    JsonSchema,
+    OneOf,
+    PerLine,
+    Phrases,
+    Regex,
+    Transducer,
+)
 from jaxgen.data.lines import load_lines
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, arguments_spelt
 from jaxgen.settings import Settings
 
 
@@ -19,6 +28,7 @@ class ConstraintSettings(Settings):
     phrases: str | None = None
     banned: str | None = None
     allowed: Path | None = None
+    json_schema: Path | None = None
     regex_per_line: Path | None = None
     phrases_per_line: Path | None = None
     banned_per_line: Path | None = None
@@ -42,10 +52,11 @@ def constraints_from(settings: Mapping[str, Any]) -> tuple[Constraint, ...]:
     for key in _OF_TRANSDUCER:
         if key in own and "transducer" not in own:
             raise InputError(f"{key} has no effect without a transducer. Set transducer=FILE.")
-    try:
-        return tuple(_constraints(ConstraintSettings.parse(own))) if own else ()
-    except InputError as error:  # --encoding is the sources', and would not help here.
-        raise InputError(str(error).replace("--encoding", "-s constraint_encoding")) from None
+    # From Python a schema may be a dictionary or a model, which would not parse as a setting.
+    given = [] if isinstance(own.get("json_schema", ""), str | Path) else [own.pop("json_schema")]
+    # `encoding` is the sources', and would not help with these files.
+    with arguments_spelt({"encoding": "-s constraint_encoding"}.get):
+        return (*map(JsonSchema, given), *_constraints(ConstraintSettings.parse(own)))
 
 
 def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
@@ -64,6 +75,8 @@ def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
         if not any(map(str.strip, texts)):
             raise InputError(f"{settings.allowed} is empty. Write one allowed output a line.")
         yield OneOf(texts)
+    if settings.json_schema:
+        yield JsonSchema(settings.json_schema, encoding=encoding)
     for key, make in makers.items():
         if path := getattr(settings, f"{key}_per_line"):
             yield PerLine(_read_each(path, encoding, make), name=str(path))

@@ -21,7 +21,7 @@ from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
 from jaxgen.errors import InputError
 from jaxgen.generation.batching import Chunk, map_chunks, spread
-from jaxgen.generation.constraining import check_line_counts, with_automata
+from jaxgen.generation.constraining import check_line_counts, room_for_constraints, with_automata
 from jaxgen.generation.errors import as_input_errors
 from jaxgen.generation.intake import MAX_TOKENS, Intake
 from jaxgen.generation.mbr_utilities import with_text_utility
@@ -165,6 +165,7 @@ class Generator:
     def _wanted(self, decoder: decoding.Decoder, source_length: int) -> int:
         required = _required_length(decoder)
         least = required + self.length_limit(1) if required else 0
+        least = max(least, room_for_constraints(decoder))
         return decoder.max_length or max(self.length_limit(source_length), least)
 
     def intake(self, name: str = "the input") -> Intake:

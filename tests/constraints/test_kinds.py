@@ -70,7 +70,7 @@ def test_regexes_that_other_engines_read_differently(speller, pattern):
     [
         ("(a", "unterminated"),
         (r"(a)\1", "backreference"),
-        ("(?!a).*", "lookahead"),
+        ("(?!a).*", "position 1 it holds lookaround"),
         ("a{99999999999}", "too large"),
         ("(a{1000}){1000}", "50,000 states"),
         ("(" * 2000 + ")" * 2000, "recursion"),
@@ -145,7 +145,7 @@ def test_each_line_has_its_own_start(speller):
 
 
 def test_groups_of_lines_share_their_shapes(speller, monkeypatch):
-    monkeypatch.setattr("jaxgen.constraints.compiler._GROUP_ENTRIES", 2000)
+    monkeypatch.setattr("jaxgen.constraints.compiler._GROUP_ENTRIES", 500)
     lines = PerLine([Regex(f"a{{{n % 7}}}") for n in range(60)])
     groups = list(compile_in_groups([lines], speller, [""] * 50, first_line=11))
     assert len(groups) > 2

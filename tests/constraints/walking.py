@@ -11,10 +11,10 @@ def spelt(tokens):
     return "".join(PIECES[token] for token in tokens).replace("▁", " ").removeprefix(" ")
 
 
-def arcs(tables, state, table):
+def arcs(tables, state, table, automaton=0):
     row = np.pad(table.full[tables.full_rows[state]], (0, 1))
-    row[tables.listed_tokens[state]] = table.listed[state]
-    return row[:-1]
+    row[tables.listed_classes[state]] = table.listed[state]
+    return row[tables.token_classes[automaton]]
 
 
 def accepted(tables, most, start=0):
@@ -22,8 +22,8 @@ def accepted(tables, most, start=0):
     found, waiting = {}, [((), tables.starts[start], 0.0)]
     while waiting:
         tokens, state, cost = waiting.pop()
-        targets = arcs(tables, state, tables.targets)
-        costs = 0 * targets if tables.costs is None else arcs(tables, state, tables.costs)
+        targets = arcs(tables, state, tables.targets, start)
+        costs = 0 * targets if tables.costs is None else arcs(tables, state, tables.costs, start)
         for token in np.flatnonzero(tables.distances[targets] <= most - len(tokens)).tolist():
             if token == EOS:
                 found[tokens] = cost + costs[token]

@@ -12,10 +12,10 @@ State = Int[Array, ""]
 
 
 class ArcTable(NamedTuple):
-    """One value for each state and token.
+    """One value for each state and class of tokens.
 
     A state with many arcs has its own row in `full`. One with few lists them, and shares a row
-    that says there is no arc. Lists are padded with a token past the vocabulary.
+    that says there is no arc. Lists are padded with a class past the last.
     """
 
     full: ArrayLike
@@ -31,15 +31,24 @@ class Tables(NamedTuple):
 
     starts: Int[ArrayLike, " #batch"]
     """One start state for all examples, or one for each."""
+    token_classes: Int[ArrayLike, "automata vocab"]
+    """For each start state, the class of each token. Tokens that behave alike share a class."""
     distances: Int[ArrayLike, " states"]
     """The fewest tokens that complete an output from each state."""
     first_as_near: Int[ArrayLike, " states"]
     """The first state that is at the same distance."""
     full_rows: Int[ArrayLike, " states"]
-    listed_tokens: Int[ArrayLike, "states listed"]
+    listed_classes: Int[ArrayLike, "states listed"]
     targets: ArcTable
     costs: ArcTable | None
     least_cost: Float[ArrayLike, ""]
+
+
+class Memory(NamedTuple):
+    automaton: Int[Array, ""]
+    """Which of the start states is this example's."""
+    near_enough: Int[Array, " max_length"]
+    """For each position, how many states are near enough to acceptance to move to."""
 
 
 class Automaton(Processor):
@@ -51,6 +60,7 @@ class Automaton(Processor):
         share_beam: Divide a beam among hypotheses that are at different distances from
             acceptance. Otherwise whatever is required tends to be put off until the limit.
         first_id: If set, start states go by each example's id, counted from here, not by its row.
+        room: The least that a default length limit should be, for what is required to fit.
     """
 
     tables: Tables
@@ -58,51 +68,59 @@ class Automaton(Processor):
     model_weight: float = number(default=1.0, low=0, high=1)
     share_beam: bool = static(default=False)
     first_id: int | None = integer(default=None, low=0, static=False)
+    room: int = integer(default=0, low=0, static=False)
 
     @property
     def max_gain(self) -> Float[Array, ""]:
         return self.weight * jnp.maximum(-jnp.asarray(self.tables.least_cost), 0)
 
-    def start(self, example: Example) -> tuple[Int[Array, " max_length"], State]:
-        """The memory says, for each position, how many states are near enough to move to."""
+    def start(self, example: Example) -> tuple[Memory, State]:
         starts = jnp.asarray(self.tables.starts, jnp.int32)
         tokens_left = example.limit - 1 - jnp.arange(example.max_length)
         near_enough = jnp.searchsorted(self.tables.distances, tokens_left, side="right")
         if self.first_id is not None:
-            return near_enough, starts[example.id - self.first_id]
-        return near_enough, example.own_row(starts) if starts.size > 1 else starts[0]
+            own = example.id - self.first_id
+        else:
+            own = example.own_row(jnp.arange(starts.size)) if starts.size > 1 else jnp.int32(0)
+        return Memory(own, near_enough), starts[own]
 
     def apply(
-        self, memory: Array, state: State, history: History, scores: Scores
+        self, memory: Memory, state: State, history: History, scores: Scores
     ) -> tuple[Scores, State]:
-        targets = self._row(self.tables.targets, state)
-        if targets.size != scores.size:
-            sizes = f"{targets.size} tokens, but the model has {scores.size}"
+        classes = self._token_classes(memory)
+        if classes.size != scores.size:
+            sizes = f"{classes.size} tokens, but the model has {scores.size}"
             raise DecodingError(f"The automaton was built for {sizes}.")
-        allowed = (targets < memory[history.length]) & (scores > -jnp.inf)
+        is_near = self._row(self.tables.targets, state) < memory.near_enough[history.length]
+        allowed = is_near[classes] & (scores > -jnp.inf)
         scores *= self.model_weight
         if self.tables.costs is not None:
-            scores -= self.weight * self._row(self.tables.costs, state)
+            scores -= self.weight * self._row(self.tables.costs, state)[classes]
         return jnp.where(allowed, scores, -jnp.inf), state
 
-    def update(self, memory: Array, state: State, token: Int[Array, ""]) -> State:
+    def update(self, memory: Memory, state: State, token: Int[Array, ""]) -> State:
         full, listed = self.tables.targets
-        target = jnp.asarray(full)[_at(self.tables.full_rows, state), token]
-        is_listed = _at(self.tables.listed_tokens, state) == token
+        own_class = jnp.asarray(self.tables.token_classes)[memory.automaton, token].astype(int)
+        target = jnp.asarray(full)[_at(self.tables.full_rows, state), own_class]
+        is_listed = _at(self.tables.listed_classes, state) == own_class
         return jnp.min(_at(listed, state), where=is_listed, initial=target).astype(jnp.int32)
 
-    def progress(self, memory: Array, state: State) -> Progress | None:
+    def progress(self, memory: Memory, state: State) -> Progress | None:
         if not self.share_beam:
             return None
         # Ending is no progress: once all that is left is the end token, the requirement is met.
         level = -jnp.maximum(_at(self.tables.distances, state), 1)
         nearer = self._row(self.tables.targets, state) < _at(self.tables.first_as_near, state)
-        return Progress(level, nearer & (level < -1))
+        return Progress(level, (nearer & (level < -1))[self._token_classes(memory)])
+
+    def _token_classes(self, memory: Memory) -> Int[Array, " vocab"]:
+        table = jnp.asarray(self.tables.token_classes)
+        return table[memory.automaton] if len(table) > 1 else table[0]
 
     def _row(self, table: ArcTable, state: State) -> Array:
         row = _at(table.full, _at(self.tables.full_rows, state))
-        tokens = _at(self.tables.listed_tokens, state)
-        return row.at[tokens].set(_at(table.listed, state), mode="drop") if tokens.size else row
+        listed = _at(self.tables.listed_classes, state)
+        return row.at[listed].set(_at(table.listed, state), mode="drop") if listed.size else row
 
 
 def _at(table: ArrayLike, index: Int[Array, ""]) -> Array:
