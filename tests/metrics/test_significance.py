@@ -47,6 +47,37 @@ def test_intervals_cover_and_tests_reject_at_their_stated_rates(population, test
     assert np.mean([t.p_value <= 0.5 for t in trials]) == pytest.approx(0.5, abs=0.061)
 
 
+def false_positives(population, segments, trials, **settings):
+    random = np.random.default_rng(2)
+    sets = (population[:, random.integers(2000, size=segments)] for _ in range(trials))
+    found = (compare(BLEU, each, seed=i, **settings)[1] for i, each in enumerate(sets))
+    return np.mean([estimate.p_value <= 0.05 for estimate in found])
+
+
+@pytest.mark.parametrize("segments", [3, 10])
+def test_the_default_test_holds_on_few_segments(population, segments):
+    # The margin is three standard errors.
+    assert false_positives(population, segments, 500, resamples=199) < 0.05 + 0.03
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("segments", [3, 5, 10, 20, 50, 100])
+def test_false_positives_by_size(population, segments):
+    """With `-s` it prints the table in docs/metrics.md."""
+    rates = {
+        test: false_positives(population, segments, 2000, test=test, resamples=399)
+        for test in TESTS
+    }
+    print(segments, rates)
+    assert rates["randomization"] < 0.065
+    assert rates["bootstrap"] > 0.065 or segments > 10
+
+
+def test_sixty_systems_can_differ_from_the_baseline():
+    right, wrong = np.tile([0.0, 1], (30, 1)), np.ones((30, 2))
+    assert compare(WER, [right, wrong, *[right] * 58])[1].p_holm < 0.05
+
+
 @pytest.mark.parametrize("test", TESTS)
 def test_a_real_difference_is_found_in_either_direction(population, test):
     better, worse = population[:, :200].copy()
