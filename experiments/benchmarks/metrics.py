@@ -19,7 +19,7 @@ import sacrebleu
 
 from experiments.benchmarks.process import timed
 from jaxgen.data.lines import read_lines
-from jaxgen.metrics.pairwise import UTILITIES, pairwise
+from jaxgen.metrics.pairwise import pairwise
 
 EVALUATE = [sys.executable, "-m", "jaxgen", "evaluate", "--json"]
 SACREBLEU = [sys.executable, "-m", "sacrebleu", "--paired-bs", "--format", "text"]
@@ -125,7 +125,7 @@ def pairwise_utilities() -> None:
     """In this process. The captions all differ, which is the slowest case."""
     captions = list(read_lines(data("multi30k/val.en.gz")))
     groups = [captions[start : start + 64] for start in range(0, 960, 64)]
-    for name in UTILITIES:
+    for name in ("chrf", "bleu"):
         times = []
         for group in groups:
             start = time.perf_counter()

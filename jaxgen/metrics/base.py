@@ -34,7 +34,11 @@ class SegmentMeasure(NamedTuple):
 
 
 class Metric:
-    """Subclasses give `statistics`, or `prepare` if work on the references can be shared."""
+    """Subclasses give `statistics`, or `prepare` if work on the references can be shared.
+
+    For reference aggregation in MBR they may add `aggregated`. It takes the arguments of
+    `pairwise`, and estimates the mean of each row in time linear in the number of texts.
+    """
 
     name = ""
     options = Options()
@@ -86,9 +90,6 @@ class Metric:
         scorer = self.against(references, None if source is None else [source] * len(references))
         pairs = [(segment, text) for text in candidates for segment in range(len(references))]
         return self.segment_scores(scorer.measure(pairs)).reshape(len(candidates), -1)
-
-    aggregated: Callable[[Any, list[str], list[str], str | None], ArrayLike] | None = None
-    """A method like `pairwise` that estimates the mean of each row, in linear time."""
 
     def against(self, references: References, sources: Iterable[str] | None = None) -> "Scorer":
         return Scorer(self, references, sources)

@@ -9,42 +9,29 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxgen.console import log, progress_bar
-from jaxgen.metrics.base import MeanF1, SegmentMeasure, ratio, signature
+from jaxgen.errors import InputError, argument
+from jaxgen.metrics import bertscore_matching as matching
+from jaxgen.metrics.base import MeanF1, PairScores, SegmentMeasure, signature
+from jaxgen.metrics.bertscore_matching import Embedded, Tokens, Vectors
+from jaxgen.metrics.bertscore_models import BY_LANGUAGE, MULTILINGUAL, known_layer
 from jaxgen.metrics.options import Options
 from jaxgen.metrics.segments import References
 from jaxgen.models.bert import Bert
 from jaxgen.models.pretrained.files import Pretrained
 
-# The authors' choices: a model for each language, and the layer that agrees best with people.
-_MODELS = {"en": "FacebookAI/roberta-large", "zh": "google-bert/bert-base-chinese"}
-_MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
-_LAYERS = {
-    "bert-base-chinese": 8,
-    "bert-base-multilingual-cased": 9,
-    "bert-base-uncased": 9,
-    "bert-large-uncased": 18,
-    "distilbert-base-multilingual-cased": 5,
-    "distilbert-base-uncased": 5,
-    "distilroberta-base": 5,
-    "roberta-base": 10,
-    "roberta-large": 17,
-    "roberta-large-mnli": 19,
-    "xlm-roberta-base": 9,
-    "xlm-roberta-large": 17,
-}
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 _SHORT_ROW = 128
 _BATCH_TOKENS = 1024
 _TEXTS_AT_ONCE = 512
 _KEPT_BYTES = 2**29
-
-Tokens = tuple[int, ...]
-Vectors = Float[np.ndarray, "tokens width"]
 
 
 class BertScore(MeanF1):
@@ -52,58 +39,88 @@ class BertScore(MeanF1):
 
     def __init__(self, name: str, options: Options) -> None:
         super().__init__(name, options)
-        default = _MODELS.get(options.language or "en", _MULTILINGUAL)
+        default = BY_LANGUAGE.get(options.language or "en", MULTILINGUAL)
         self.model = Pretrained(options.bertscore_model or default)
+        self.layer = options.bertscore_layer
+        if self.layer is None:
+            self.layer = known_layer(self.model.name)
+        if self.layer is None:
+            self.model.config()  # A wrong name or path is the likelier mistake.
+            raise InputError(
+                f"BERTScore's authors name no layer for {self.model.name}, and scores depend on "
+                f"it. Choose one with {argument('bertscore_layer')}."
+            )
 
     @functools.cached_property
     def encoder(self) -> Bert:
-        layer = self.options.bertscore_layer
-        if layer is None:
-            layer = _LAYERS.get(self.model.name.rstrip("/").rpartition("/")[2])
-        return Bert.load(self.model, layer)
+        return Bert.load(self.model, self.layer)
 
-    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
-        matcher = _Matcher(self, references)
-        described = signature(
-            references,
-            model=self.model.name,
-            layer=len(self.encoder.layers),
-            idf="yes" if self.options.bertscore_idf else "no",
-            prefix="space" if matcher.prefix else "no",
-            case=self.options.case,
-        )
-        return SegmentMeasure(described, matcher.measure)
+    @functools.cached_property
+    def prefix(self) -> str:
+        is_roberta = self.model.config()["model_type"] == "roberta"
+        return " " if is_roberta and self.options.bertscore_prefix_space else ""
 
-
-class _Matcher:
-    def __init__(self, metric: BertScore, references: References) -> None:
-        self.encoder, self.lowercase = metric.encoder, metric.options.lowercase
-        is_roberta = metric.model.config()["model_type"] == "roberta"
-        self.prefix = " " if is_roberta and metric.options.bertscore_prefix_space else ""
-        self.tokenizer = metric.model.tokenizer()
-        self.tokenizer.enable_truncation(self.encoder.max_length)
-        tokens = iter(self.tokenize(chain.from_iterable(references)))
-        self.references = [[next(tokens) for _ in texts] for texts in references]
-        self.kept: dict[Tokens, Vectors] = {}
-        self.kept_bytes = 0
-
-        (self.empty,) = self.tokenize([""])
-        self.weights = np.ones(len(self.encoder.words))
-        if metric.options.bertscore_idf:
-            documents = list(chain.from_iterable(self.references))
-            self.weights *= math.log(len(documents) + 1)
-            for token, frequency in Counter(chain.from_iterable(map(set, documents))).items():
-                self.weights[token] = math.log((len(documents) + 1) / (frequency + 1))
-        self.weights[list(self.empty)] = 0
+    @functools.cached_property
+    def _tokenizer(self) -> "Tokenizer":
+        tokenizer = self.model.tokenizer()
+        tokenizer.enable_truncation(self.encoder.max_length)
+        return tokenizer
 
     def tokenize(self, texts: Iterable[str]) -> list[Tokens]:
-        stripped = [(text.lower() if self.lowercase else text).strip() for text in texts]
-        encodings = self.tokenizer.encode_batch([text and self.prefix + text for text in stripped])
+        stripped = [(text.lower() if self.options.lowercase else text).strip() for text in texts]
+        encodings = self._tokenizer.encode_batch([text and self.prefix + text for text in stripped])
         if cut := sum(bool(encoding.overflowing) for encoding in encodings):
             log.warning(
                 f"BERTScore read only the first {self.encoder.max_length} tokens of {cut} texts."
             )
         return [tuple(encoding.ids) for encoding in encodings]
+
+    def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
+        described = signature(
+            references,
+            model=self.model.name,
+            layer=self.layer,
+            idf="yes" if self.options.bertscore_idf else "no",
+            prefix="space" if self.prefix else "no",
+            case=self.options.case,
+        )
+        return SegmentMeasure(described, _Matcher(self, references).measure)
+
+    def pairwise(
+        self, candidates: list[str], references: list[str], source: str | None
+    ) -> PairScores:
+        return matching.scores(*self._embedded(candidates, references))[0]
+
+    def aggregated(
+        self, candidates: list[str], references: list[str], source: str | None
+    ) -> Float[np.ndarray, " candidates"]:
+        return matching.aggregated(*self._embedded(candidates, references))
+
+    def _embedded(self, *groups: list[str]) -> list[list[Embedded]]:
+        """The texts of each group, the last of which holds references. Each is embedded once."""
+        tokens = list(map(self.tokenize, groups))
+        vectors = dict(embed(self.encoder, set(chain(*tokens))))
+        weights = self.token_weights(tokens[-1])
+        return [[Embedded.of(text, vectors[text], weights) for text in texts] for texts in tokens]
+
+    def token_weights(self, references: list[Tokens]) -> Float[np.ndarray, " vocabulary"]:
+        weights = np.ones(self._tokenizer.get_vocab_size())
+        if self.options.bertscore_idf:
+            weights *= math.log(len(references) + 1)
+            for token, frequency in Counter(chain.from_iterable(map(set, references))).items():
+                weights[token] = math.log((len(references) + 1) / (frequency + 1))
+        weights[list(*self.tokenize([""]))] = 0
+        return weights
+
+
+class _Matcher:
+    def __init__(self, metric: BertScore, references: References) -> None:
+        self.encoder, self.tokenize = metric.encoder, metric.tokenize
+        documents = self.tokenize(chain.from_iterable(references))
+        self.weights, tokens = metric.token_weights(documents), iter(documents)
+        self.references = [[next(tokens) for _ in texts] for texts in references]
+        self.kept: dict[Tokens, Vectors] = {}
+        self.kept_bytes = 0
 
     def measure(self, segments: Sequence[int], hypotheses: Sequence[str]) -> list[list[float]]:
         outputs = self.tokenize(hypotheses)
@@ -114,8 +131,8 @@ class _Matcher:
                 targets = [self.references[segment] for segment in segments[chunk]]
                 vectors = self.vectors(outputs[chunk], list(chain.from_iterable(targets)))
                 for output, choices in zip(outputs[chunk], targets, strict=True):
-                    scores = [self.match(output, target, vectors) for target in choices]
-                    statistics.append([*np.max(scores, axis=0), 1])
+                    texts = [Embedded.of(t, vectors[t], self.weights) for t in (output, *choices)]
+                    statistics.append([*matching.scores(texts[:1], texts[1:]).max((1, 2)), 1])
                 advance(len(targets))
         return statistics
 
@@ -127,17 +144,6 @@ class _Matcher:
                 self.kept[target] = new[target]
                 self.kept_bytes += new[target].nbytes
         return {text: new[text] if text in new else self.kept[text] for text in outputs + targets}
-
-    def match(self, output: Tokens, target: Tokens, vectors: dict[Tokens, Vectors]) -> list[float]:
-        if self.empty in (output, target):
-            return [0, 0, 0]
-        # Unlike @, einsum starts no BLAS threads to fight the encoder's for the cores.
-        similarity = np.einsum("ow,tw->ot", vectors[output], vectors[target])
-        precision, recall = (
-            float(ratio(best @ self.weights[list(text)], self.weights[list(text)].sum()))
-            for best, text in ((similarity.max(1), output), (similarity.max(0), target))
-        )
-        return [float(ratio(2 * precision * recall, precision + recall)), precision, recall]
 
 
 def embed(encoder: Bert, texts: Iterable[Tokens]) -> Iterator[tuple[Tokens, Vectors]]:

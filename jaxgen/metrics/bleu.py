@@ -3,27 +3,31 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from jaxgen.metrics import sacre
-from jaxgen.metrics.base import Metric, ScoreArray, SegmentMeasure, Statistics, Sums, ratio
+from jaxgen.metrics.base import ScoreArray, SegmentMeasure, Statistics, Sums, ratio
+from jaxgen.metrics.ngram_metric import ByOrder, NgramMetric
 from jaxgen.metrics.ngrams import corpus_matches, ngram_totals
 from jaxgen.metrics.segments import References
 
 ORDER = 4
-_ByOrder = Int[np.ndarray, "*batch orders"]
 
 
-def statistics(output: _ByOrder, reference: _ByOrder, matches: _ByOrder) -> Sums:
-    """The two lengths, then the matches and the n-grams of the output, each by order."""
-    parts = output[..., :1], reference[..., :1], matches, output
-    return np.concatenate(parts, axis=-1, dtype=float)
-
-
-class Bleu(Metric):
+class Bleu(NgramMetric):
     """The geometric mean of the precisions, times min(1, exp(1 - reference / output))."""
 
+    orders = ORDER
     smoothing = "exp"
+
+    def symbols(self, texts: Sequence[str]) -> list[list[str]]:
+        tokenizer = sacre.tokenizer_name(self.options, [[text] for text in texts], default="13a")
+        return list(map(sacre.splitter(tokenizer, self.options.lowercase), texts))
+
+    def from_counts(self, output: ByOrder, reference: ByOrder, matches: ByOrder) -> Sums:
+        """The two lengths, then the matches and the n-grams of the output, each by order."""
+        parts = output[..., :1], reference[..., :1], matches, output
+        return np.concatenate(parts, axis=-1, dtype=float)
 
     def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         tokenizer = sacre.tokenizer_name(self.options, references, default="13a")
@@ -34,7 +38,8 @@ class Bleu(Metric):
             outputs, choices = list(map(split, hypotheses)), [targets[i] for i in segments]
             closest = list(map(_closest_in_length, outputs, choices))
             matches = corpus_matches(outputs, choices, ORDER)
-            return statistics(ngram_totals(outputs, ORDER), ngram_totals(closest, ORDER), matches)
+            totals = ngram_totals(outputs, ORDER), ngram_totals(closest, ORDER)
+            return self.from_counts(*totals, matches)
 
         described = sacre.bleu(tokenizer, self.options.lowercase, self.smoothing)
         return SegmentMeasure(sacre.signature(described, references), measure)

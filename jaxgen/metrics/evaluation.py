@@ -19,8 +19,6 @@ from jaxgen.metrics.significance import (
     default_resamples,
 )
 
-DEFAULT_METRICS = ("bleu", "chrf")
-
 Results = list[dict[str, dict[str, Any]]]
 """For each system and metric name: `score`, `low`, `high`, `signature`, `higher_is_better`,
 `decimals`, `resamples` and the metric's details. From the second system on, also `test`,

@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 Symbols = Sequence[str]
 """A list of words, or a string of characters."""
@@ -82,6 +82,18 @@ def pairwise_matches(
         for of_rows, of_columns in zip(bits[:, rows, None], bits[:, columns], strict=True):
             shared += np.bitwise_count(of_rows & of_columns)
     return np.where(rows[:, None] == columns, ngram_totals(texts, orders).T[:, rows, None], matches)
+
+
+def mean_matches(
+    texts: Sequence[Symbols], shares: Float[np.ndarray, " texts"], orders: int
+) -> Float[np.ndarray, "texts orders"]:
+    """Each text's matches with all the texts, weighted by their `shares`, in linear time."""
+    matches = shares[:, None] * ngram_totals(texts, orders)  # With itself.
+    found = _features(texts, np.zeros(len(texts), np.int64), orders)
+    for column, (owners, features) in zip(matches.T, found, strict=True):
+        in_others = np.bincount(features, shares[owners])[features] - shares[owners]
+        column += np.bincount(owners, in_others, len(texts))
+    return matches
 
 
 def _features(

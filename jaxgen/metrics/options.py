@@ -1,8 +1,10 @@
 """The options of the built-in metrics."""
 
+import dataclasses
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from jaxgen.errors import InputError, unknown_name
 
@@ -22,11 +24,16 @@ class Options:
     bertscore_idf: bool = False
     bertscore_prefix_space: bool = False
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        """Any value may be given as text."""
+        kinds = {field.name: field.type for field in dataclasses.fields(cls)}
+        for key in given.keys() - kinds.keys():
+            raise unknown_name("metric option", key, kinds)
+        changed = {key: value for key, value in given.items() if value != getattr(cls, key)}
+        return cls(**{key: typed(kinds[key], key, value) for key, value in changed.items()})
+
     def __post_init__(self) -> None:
-        if self.rouge_references not in ("mean", "best"):
-            raise unknown_name("rouge_references", self.rouge_references, ("mean", "best"))
-        if self.rouge_sentences not in ("auto", "lines"):
-            raise unknown_name("rouge_sentences", self.rouge_sentences, ("auto", "lines"))
         if self.language is not None:
             code = re.fullmatch(r"([a-z]{2,3})([-_]\w+)*", self.language.lower())
             if not code:
@@ -37,3 +44,15 @@ class Options:
     def case(self) -> str:
         """As a signature spells it."""
         return "lc" if self.lowercase else "mixed"
+
+
+def typed(kind: Any, name: str, value: Any) -> Any:
+    """Text as a value of that type. Any other value is taken as it is."""
+    if not isinstance(value, str):
+        return value
+    import pydantic  # It is slow to import, and most calls give no text.
+
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(value)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{name}={value:.80}: {error.errors()[0]['msg']}.") from None

@@ -1,6 +1,5 @@
 """Metrics by name. Each is imported when asked for, so nobody waits for another's libraries."""
 
-import dataclasses
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -42,11 +41,11 @@ def get(metric: MetricLike, fields: Mapping[str, Any] | None = None, **options: 
         name = next((known for known in NAMES if known.lower() == metric.lower()), None)
         if name is None:
             raise unknown_name("metric", metric, [*NAMES, "FILE.py:NAME"])
-        return pkgutil.resolve_name(f"jaxgen.metrics.{_CLASSES[name]}")(name, _options(options))
+        return pkgutil.resolve_name(f"jaxgen.metrics.{_CLASSES[name]}")(name, Options.of(options))
     from jaxgen.metrics.user_metrics import user_metric
 
     definition, named = split_name(metric) if isinstance(metric, str) else (metric, {})
-    return user_metric(definition, {**named, **(fields or {})}, _options(options))
+    return user_metric(definition, {**named, **(fields or {})}, Options.of(options))
 
 
 def get_all(metrics: MetricLike | Iterable[MetricLike], **options: Any) -> list[Metric]:
@@ -70,7 +69,7 @@ def default_metrics(references: References, **options: Any) -> tuple[str, ...]:
     from jaxgen.metrics import bleu, sacre
 
     references = [texts for texts in clean_references(references) if texts[0]]
-    tokenizer = sacre.tokenizer_name(_options(options), references, default="13a")
+    tokenizer = sacre.tokenizer_name(Options.of(options), references, default="13a")
     split = sacre.splitter(tokenizer, False)
 
     def is_short(text: str) -> bool:
@@ -106,11 +105,3 @@ def split_name(text: str) -> tuple[str, dict[str, str]]:
 
 def is_built_in(metric: Metric) -> bool:
     return type(metric).__module__.startswith("jaxgen.metrics.")
-
-
-def _options(options: Mapping[str, Any]) -> Options:
-    known = [field.name for field in dataclasses.fields(Options)]
-    for option in options:
-        if option not in known:
-            raise unknown_name("metric option", option, known)
-    return Options(**options)

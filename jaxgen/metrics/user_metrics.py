@@ -2,21 +2,19 @@
 
 import copy
 import functools
-import hashlib
 import inspect
 import json
-import marshal
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pydantic
 
 from jaxgen import user_code
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.metrics.base import Metric, PairScores, numbers
-from jaxgen.metrics.options import Options
+from jaxgen.metrics.options import Options, typed
+from jaxgen.runs.digest import digest
 
 _LONGEST_SHOWN = 40
 
@@ -55,10 +53,10 @@ def user_metric(
 
     bound: dict[str, Any] = {}
     if inspect.isclass(definition):
-        fields = _fields(name, _parameters(definition, typed=bool(given)), given)
+        fields = _fields(name, _parameters(definition, resolved=bool(given)), given)
         definition = definition(**fields)
     elif inspect.isfunction(definition) or isinstance(definition, functools.partial):
-        parameters = _parameters(definition, typed=bool(given))
+        parameters = _parameters(definition, resolved=bool(given))
         fields = bound = _fields(name, parameters[_count_inputs(definition) :], given)
     else:
         fields = _attributes(getattr(definition, "__self__", definition)) | _fields(name, [], given)
@@ -91,11 +89,11 @@ def _count_inputs(function: Any) -> int:
     return sum(p.default is p.empty or p.name in ("references", "sources") for p in first)
 
 
-def _parameters(function: Any, typed: bool = False) -> list[inspect.Parameter]:
+def _parameters(function: Any, resolved: bool = False) -> list[inspect.Parameter]:
     # The name and the options, which Metric's own constructor takes, are not fields.
     if not callable(function) or getattr(function, "__init__", None) is Metric.__init__:
         return []
-    found = inspect.signature(function, eval_str=typed).parameters.values()
+    found = inspect.signature(function, eval_str=resolved).parameters.values()
     return [p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
@@ -110,21 +108,17 @@ def _fields(
             raise InputError(f"{name} has no fields, so '{key}' cannot be set.")
         if key not in known:
             raise unknown_name(f"field of {name}", key, known)
-        fields[key] = _parsed(name, known[key], value) if isinstance(value, str) else value
+        fields[key] = typed(_kind(known[key]), f"{name}'s {key}", value)
     for key, value in fields.items():
         if value is inspect.Parameter.empty:
             raise InputError(f"{name} needs its field '{key}'. Write '{name}({key}=VALUE)'.")
     return fields
 
 
-def _parsed(name: str, field: inspect.Parameter, text: str) -> Any:
-    kind = field.annotation
-    if kind is field.empty:
-        kind = type(field.default) if isinstance(field.default, int | float) else str
-    try:
-        return pydantic.TypeAdapter(kind).validate_python(text)
-    except pydantic.ValidationError as error:
-        raise InputError(f"{name}({field.name}={text}): {error.errors()[0]['msg']}.") from None
+def _kind(field: inspect.Parameter) -> Any:
+    if field.annotation is not field.empty:
+        return field.annotation
+    return type(field.default) if isinstance(field.default, int | float) else str
 
 
 def _attributes(instance: Any) -> dict[str, Any]:
@@ -143,17 +137,12 @@ def _origin(definition: Any) -> Any:
 
 
 def _code_digest(definition: Any) -> str:
-    """Of the whole file, since it may call anything there, and of the values it has captured."""
+    """Of its file where that defines it wholly, because a file reads the same in any Python."""
     origin = inspect.unwrap(_origin(definition))
-    members = vars(origin).values() if inspect.isclass(origin) else [origin]
-    codes = [each.__code__ for each in members if hasattr(each, "__code__")]
     file = Path(getattr(inspect.getmodule(origin), "__file__", None) or "")
-    text = file.read_bytes() if file.is_file() else marshal.dumps(codes, 2)  # As in a notebook.
-    captured = [_shown(cell.cell_contents) for cell in getattr(origin, "__closure__", None) or ()]
-    lines = [code.co_firstlineno for code in codes if code.co_name == "<lambda>"]
-    return _digest(
-        repr([text, origin.__qualname__, lines, captured, getattr(definition, "args", ())])
-    )
+    if not file.is_file() or "<" in origin.__qualname__:  # It is in a notebook, or has no name.
+        return digest([origin, getattr(definition, "args", ())])
+    return digest([file, origin.__qualname__, getattr(definition, "args", ())])
 
 
 def _shown(value: Any) -> str:
@@ -163,8 +152,4 @@ def _shown(value: Any) -> str:
         return other.tolist() if isinstance(other, np.ndarray) else repr(other)
 
     text = str(value) if isinstance(value, str | Path) else json.dumps(value, default=plain)
-    return text if len(text) <= _LONGEST_SHOWN and text.isprintable() else _digest(text)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:10]
+    return text if len(text) <= _LONGEST_SHOWN and text.isprintable() else digest(text)

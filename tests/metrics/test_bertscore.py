@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from jaxgen import metrics
 from jaxgen.errors import InputError
 from jaxgen.metrics import bertscore
+from jaxgen.metrics.bertscore_models import LAYERS as LAYER_BY_MODEL
 from jaxgen.metrics.files import read_outputs, read_references
 
 VOCABULARY = ["<s>", "<pad>", "</s>", "<unk>", *"abcdefgh"]
@@ -21,7 +22,8 @@ OUTPUTS = ["a b d", "g f a", "h a b", "c " * 200]
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setitem(LAYER_BY_MODEL, tmp_path.name.lower(), LAYERS)
     shapes = {
         "embeddings.word_embeddings": (len(VOCABULARY), WIDTH),
         "embeddings.position_embeddings": (MAX_LENGTH + 2, WIDTH),

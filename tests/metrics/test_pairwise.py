@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxgen.errors import InputError
-from jaxgen.metrics.pairwise import UTILITIES, pairwise
+from jaxgen.metrics.pairwise import pairwise
 
+UTILITIES = "chrf", "bleu"
 TEXT = st.lists(st.sampled_from(["a", "A", "ab", "aaa", "ü", "b.", "😀"]), max_size=9).map(" ".join)
 TEXTS = st.lists(TEXT, min_size=1, max_size=5)
 
@@ -28,7 +29,7 @@ def test_equals_sacrebleus_sentence_scores(name, candidates, others):
 
 @pytest.mark.parametrize("name", UTILITIES)
 def test_hundreds_of_shared_ngrams_in_small_blocks(name, monkeypatch):
-    monkeypatch.setattr("jaxgen.metrics.pairwise._PAIRS_AT_ONCE", 6)
+    monkeypatch.setattr("jaxgen.metrics.ngram_metric._PAIRS_AT_ONCE", 6)
     choose = random.Random(0).choices
     texts = [" ".join(choose(["the", "dog", "and", "cat", "a"], k=150)) for _ in range(3)]
     np.testing.assert_allclose(pairwise(name, texts, texts), sentence_scores(name, texts, texts))
@@ -43,5 +44,5 @@ def test_options_and_edges(name):
 
 
 def test_an_unknown_utility_lists_the_known():
-    with pytest.raises(InputError, match="chrf, bleu"):
+    with pytest.raises(InputError, match="bleu, chrf"):
         pairwise("meteor", ["a"], ["a"])

@@ -163,7 +163,7 @@ def test_a_formula_for_one_row_only_is_refused():
     ("metric", "message"),
     [
         ("mine.py:scaled(bye=2)", "Did you mean 'by'"),
-        ("mine.py:scaled(by=two)", r"scaled\(by=two\): .* integer"),
+        ("mine.py:scaled(by=two)", r"scaled's by=two: .* integer"),
         ("mine.py:Choices(a=1)", "has no fields"),
         ("mine.py:brevty", "Did you mean 'brevity'"),
         ("math:pi", "pi is not a metric"),

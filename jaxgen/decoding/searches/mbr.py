@@ -1,6 +1,7 @@
 """Minimum Bayes risk decoding: the sample that agrees best with all the samples."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxgen.decoding.arrays import take
 from jaxgen.decoding.decoder import MAX_ROWS, Decoder
 from jaxgen.decoding.driver import Batch
 from jaxgen.decoding.hypotheses import Hypotheses
@@ -25,8 +27,8 @@ class MBR(Decoder):
 
     Attributes:
         sampler: Any decoder. Its outputs are both the candidates and the references.
-        utility: A JAX function, or a Python one inside `OnHost`. By default `bigram_f1`, which the
-            text layer replaces with chrF.
+        utility: A JAX function, or a Python one inside `OnHost`. By default `bigram_f1`. A
+            generator also takes a `TextUtility`, and its default is chrF.
         n_best: How many distinct samples to return.
     """
 
@@ -48,19 +50,31 @@ class MBR(Decoder):
 
     def run(self, batch: Batch) -> Hypotheses:
         samples = self.nested(self.sampler).run(batch)
-        _check_n_best(self.n_best, samples.lengths.shape[1])
 
-        def choose_if_any(found: Hypotheses) -> Hypotheses:
-            nothing = Hypotheses.empty(self.n_best, found.tokens.shape[1])
-            return jax.lax.cond(found.lengths.any(), self._choose, lambda _: nothing, found)
+        def mean_utility(tokens: Array, lengths: Array) -> Float[Array, " n"]:
+            utilities = (self.utility or bigram_f1)(tokens, lengths)
+            return utilities.astype(jnp.float32).mean(axis=1, where=lengths > 0)
 
-        return jax.lax.map(choose_if_any, samples)._replace(model_calls=samples.model_calls)
+        def unless_empty(found: Hypotheses) -> Float[Array, " n"]:
+            arguments, zeros = (found.tokens, found.lengths), jnp.zeros(found.lengths.shape, "f4")
+            return jax.lax.cond(found.lengths.any(), mean_utility, lambda *_: zeros, *arguments)
 
-    def _choose(self, samples: Hypotheses) -> Hypotheses:
-        is_real = samples.lengths > 0
-        utilities = (self.utility or bigram_f1)(samples.tokens, samples.lengths)
-        expected = utilities.astype(jnp.float32).mean(axis=1, where=is_real)
-        return samples._replace(scores=expected).only(is_real).distinct().best(self.n_best)
+        return choose(samples, jax.lax.map(unless_empty, samples), self.n_best)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def choose(samples: Hypotheses, expected: Float[ArrayLike, "batch n"], n_best: int) -> Hypotheses:
+    """Each example's best distinct samples. Ties go to the earlier."""
+    _check_n_best(n_best, samples.lengths.shape[1])
+
+    def best(found: Hypotheses) -> Hypotheses:
+        found = found.only(found.lengths > 0)
+        found = found.distinct() if n_best > 1 else found  # Its cost is quadratic.
+        return take(found, jax.lax.top_k(found.scores, n_best)[1])
+
+    details = {"token_log_probs": samples.token_log_probs, "attention": samples.attention}
+    scored = Hypotheses(*samples[:5])._replace(scores=jnp.asarray(expected), **details)
+    return jax.lax.map(best, scored)._replace(model_calls=samples.model_calls)
 
 
 @dataclasses.dataclass(frozen=True)
