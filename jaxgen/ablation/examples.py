@@ -9,8 +9,8 @@ from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
 from jaxgen.data.texts import check_texts, items
 from jaxgen.errors import InputError
-from jaxgen.metrics.base import clean_references
 from jaxgen.metrics.files import read_references, read_sources
+from jaxgen.metrics.segments import clean_references
 
 Source = str | Path | Sequence[str]
 """A file, or the lines themselves."""

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from jaxgen.cli import metric_options
+from jaxgen.cli import metric_options, options
 
 
 @metric_options.added
@@ -14,6 +14,10 @@ def evaluate(
     ],
     ref: metric_options.References,
     metric: metric_options.Metrics = None,
+    source: Annotated[
+        str | None, Option(metavar="FILE", help="The sources, for a metric that reads them.")
+    ] = None,
+    source_column: options.SourceColumn = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, an object a system.")] = False,
     test: metric_options.PairedTest = "randomization",
     resamples: metric_options.Resamples = None,
@@ -31,6 +35,8 @@ def evaluate(
         hypotheses,
         ref,
         metric,
+        source=source,
+        source_column=source_column,
         hyp_column=hyp_column,
         test=test,
         resamples=resamples,

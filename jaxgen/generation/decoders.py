@@ -115,7 +115,7 @@ def _users_parts(part: Any, settings: Values) -> dict[str, list[tuple[Any, dict[
 def _utility(part: Any, settings: Values) -> Mapping[str, Any]:
     if not fields.is_a(part, decoding.MBR) or (part.utility and "utility" not in settings):
         return {}
-    return {"utility": TextUtility.named(str(settings.get("utility", "chrf")))}
+    return {"utility": TextUtility.from_settings(settings)}
 
 
 def _unknown_setting(name: Named, key: str, settings: Values) -> InputError:

@@ -24,7 +24,7 @@ from jaxgen.generation.batching import Chunk, map_chunks, spread
 from jaxgen.generation.constraining import check_line_counts, room_for_constraints, with_automata
 from jaxgen.generation.errors import as_input_errors
 from jaxgen.generation.intake import MAX_TOKENS, Intake
-from jaxgen.generation.mbr_utilities import with_text_utility
+from jaxgen.generation.mbr_utilities import compiled_stage, text_stage
 from jaxgen.generation.outputs import Output, as_outputs
 from jaxgen.generation.positions import Positions
 
@@ -210,7 +210,9 @@ class Generator:
 
         def decode(part: slice, bound: decoding.Decoder, chunk: Chunk) -> Any:
             arguments = self.arguments(chunk, sources[part], bound, seed, first_line + part.start)
-            return decoding.decode(**arguments, **details)
+            lines = (part.start + place for place in chunk.places)
+            said = (texts[i] if texts else self.source.decode([sources[i]])[0] for i in lines)
+            return text_stage(decoder, decoding.decode(**arguments, **details), self.target, said)
 
         found = []
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
@@ -241,7 +243,7 @@ class Generator:
         def source_texts() -> Sequence[str]:
             return texts or self.source.decode(sources)
 
-        decoder = _with_opening(decoder, self.opening)
+        decoder = _with_opening(compiled_stage(decoder), self.opening)
         return with_automata(decoder, self.target, self.model.eos_id, source_texts, first_line)
 
     def arguments(
@@ -255,7 +257,6 @@ class Generator:
             )
         longest = max(self._wanted(decoder, length) for length in (1, chunk.length))
         processors = (decoding.BannedTokens(self.target.special_ids), *decoder.processors)
-        decoder = with_text_utility(decoder, self.target)
         return {
             "decoder": dataclasses.replace(
                 decoder, max_length=min(longest, self.positions.room(1)), processors=processors

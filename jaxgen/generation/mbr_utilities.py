@@ -5,7 +5,7 @@ The metric runs outside that program, so it may be a model itself, and its error
 
 import functools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, TypeGuard
 
 import jax
@@ -23,7 +23,7 @@ from jaxgen.metrics.registry import split_name
 from jaxgen.metrics.user_metrics import user_metric
 
 _one_at_a_time = threading.Lock()  # Searches run in threads, which a user's metric need not expect.
-_built_in = functools.lru_cache(maxsize=2)(metrics.get)  # A grid's settings share BERTScore's model.
+_built_in = functools.lru_cache(maxsize=2)(metrics.get)  # Settings share BERTScore's model.
 
 
 class TextUtility:
@@ -103,7 +103,7 @@ def compiled_stage(decoder: decoding.Decoder) -> decoding.Decoder:
 
 
 def text_stage(
-    decoder: decoding.Decoder, found: Any, target: Vocabulary, sources: Sequence[str]
+    decoder: decoding.Decoder, found: Any, target: Vocabulary, sources: Iterable[str]
 ) -> Any:
     """The decoder's result, from its compiled stage's. Rows past the last source are filler."""
     if not _is_on_text(decoder):

@@ -8,7 +8,7 @@ from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
 from jaxgen.data.texts import items, one_or_many
 from jaxgen.errors import InputError
-from jaxgen.metrics.files import Lists, read_outputs, read_references
+from jaxgen.metrics.files import Lists, read_outputs, read_references, read_sources
 from jaxgen.metrics.registry import MetricLike, default_metrics, get_all
 from jaxgen.metrics.segments import References, clean_hypotheses, clean_references
 from jaxgen.metrics.significance import (
@@ -17,6 +17,7 @@ from jaxgen.metrics.significance import (
     check_resampling,
     compare,
     default_resamples,
+    keeps_its_level,
 )
 
 Results = list[dict[str, dict[str, Any]]]
@@ -47,6 +48,8 @@ def evaluate(
     references = clean_references(references)
     sources = None if sources is None else clean_hypotheses(sources, "sources")
     resamples = resamples or default_resamples(len(outputs))
+    if len(outputs) > 1 and not keeps_its_level(test, len(references)):
+        log.warning("On so few segments the %s test's p-values are too small.", test)
     results: Results = [{} for _ in outputs]
     for metric in get_all(metrics or default_metrics(references, **options), **options):
         scorer = metric.against(references, sources)
@@ -70,6 +73,8 @@ def evaluate_files(
     references: Sequence[str | Path],
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     *,
+    source: str | Path | None = None,
+    source_column: str | None = None,
     hyp_column: str | None = None,
     ref_columns: Sequence[str] = (),
     group_by: str | None = None,
@@ -80,7 +85,7 @@ def evaluate_files(
 ) -> Results:
     """`evaluate` on files, which `jaxgen.metrics.files` reads. `settings` go to `evaluate`."""
     hypotheses, references = one_or_many(hypotheses), one_or_many(references)
-    check_one_stdin([*hypotheses, *references])
+    check_one_stdin([*hypotheses, *references, source or ""])
     reading: Any = {"header": header, "encoding": encoding}
     segments = read_references(
         references, columns=ref_columns, group_by=group_by, lists=ref_lists, **reading
@@ -89,6 +94,13 @@ def evaluate_files(
     for path, outputs in zip(hypotheses, systems, strict=True):
         check_same_length(
             (file_name(path), len(outputs)), (file_name(references[0]), len(segments))
+        )
+    if source is not None:
+        settings["sources"] = sources = read_sources(
+            source, column=source_column, group_by=group_by, header=header, encoding=encoding
+        )
+        check_same_length(
+            (file_name(source), len(sources)), (file_name(references[0]), len(segments))
         )
     if not segments:
         raise InputError(f"{file_name(references[0])} is empty. There is nothing to score.")

@@ -87,6 +87,11 @@ def default_resamples(systems: int) -> int:
     return min(max(1000, 40 * systems), MAX_RESAMPLES)
 
 
+def keeps_its_level(test: Test, segments: int) -> bool:
+    """Whether p < 0.05 comes by chance about one time in twenty, and not more often."""
+    return test == "randomization" or segments >= 50
+
+
 def check_resampling(test: str, resamples: int | None, seed: int) -> None:
     if test not in TESTS:
         raise unknown_name("test", test, TESTS)

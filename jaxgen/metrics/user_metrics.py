@@ -14,6 +14,7 @@ from jaxgen import user_code
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.metrics.base import Metric, PairScores, numbers
 from jaxgen.metrics.options import Options, typed
+from jaxgen.runs.code import files_of
 from jaxgen.runs.digest import digest
 
 _LONGEST_SHOWN = 40
@@ -137,12 +138,11 @@ def _origin(definition: Any) -> Any:
 
 
 def _code_digest(definition: Any) -> str:
-    """Of its file where that defines it wholly, because a file reads the same in any Python."""
-    origin = inspect.unwrap(_origin(definition))
-    file = Path(getattr(inspect.getmodule(origin), "__file__", None) or "")
-    if not file.is_file() or "<" in origin.__qualname__:  # It is in a notebook, or has no name.
-        return digest([origin, getattr(definition, "args", ())])
-    return digest([file, origin.__qualname__, getattr(definition, "args", ())])
+    """Of its files if they define it wholly, because a file reads the same in any Python."""
+    origin, arguments = inspect.unwrap(_origin(definition)), getattr(definition, "args", ())
+    file = getattr(inspect.getmodule(origin), "__file__", None)
+    files = files_of(f"{file}:{origin.__name__}") if "<" not in origin.__qualname__ else {}
+    return digest([[*files.values(), origin.__qualname__] if files else origin, arguments])
 
 
 def _shown(value: Any) -> str:

@@ -91,7 +91,7 @@ def test_a_flat_list_of_references_gives_one_to_each_segment():
         (("bleu", ["a"], [[]]), {}, "Segment 1 has no reference"),
         (("blue", ["a"], [["a"]]), {}, "Did you mean 'bleu'"),
         (("bleu", ["a"], [["a"]]), {"lower_case": True}, "Did you mean 'lowercase'"),
-        (("rouge1", ["a"], [["a"]]), {"rouge_references": "max"}, "mean, best"),
+        (("rouge1", ["a"], [["a"]]), {"rouge_references": "max"}, "'mean' or 'best'"),
         (
             ("ter", ["a", "a " * 9000], [["a"], ["a"]]),
             {},

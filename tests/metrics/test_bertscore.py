@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 
 import numpy as np
@@ -11,9 +12,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from jaxgen import metrics
 from jaxgen.errors import InputError
+from jaxgen.generation.mbr_utilities import TextUtility
 from jaxgen.metrics import bertscore
 from jaxgen.metrics.bertscore_models import LAYERS as LAYER_BY_MODEL
+from jaxgen.metrics.bertscore_models import known_layer
 from jaxgen.metrics.files import read_outputs, read_references
+from jaxgen.runs.digest import digest
 
 VOCABULARY = ["<s>", "<pad>", "</s>", "<unk>", *"abcdefgh"]
 WIDTH, HEADS, LAYERS, MAX_LENGTH = 8, 2, 2, 140
@@ -214,3 +218,42 @@ def test_equals_bert_score(peer_python, public_data, model, layer):
         )
         statistics = metric.against(references).statistics(outputs)
         np.testing.assert_allclose(statistics[:, :3], expected[idf], atol=1e-4)
+
+
+def test_a_model_with_no_known_layer_is_asked_about(folder):
+    with pytest.raises(InputError, match=r"name no layer .* bertscore_layer"):
+        metrics.get("bertscore", bertscore_model=folder.rename(folder.with_name("unheard-of")))
+
+
+@pytest.mark.peer
+def test_layers_are_those_that_bert_score_names(peer_python):
+    script = "import json, bert_score.utils as u; print(json.dumps(u.model2layers))"
+    named = json.loads(subprocess.check_output([peer_python, "-c", script]))
+    other_kinds = (
+        "xlnet|xlm-mlm|albert|electra|deberta|bart|t5|pegasus|mpnet|squeeze|long|led|blend"
+    )
+    wanted = {name: n for name, n in named.items() if not re.search(other_kinds, name)}
+    assert {name: known_layer(name) for name in wanted} == wanted
+
+
+def test_as_a_utility_it_embeds_each_text_once(folder, monkeypatch):
+    embedded, embed = [], bertscore.embed
+    monkeypatch.setattr(
+        bertscore, "embed", lambda e, texts: embedded.extend(texts) or embed(e, texts)
+    )
+    samples, weights = (
+        ["a b d", "g f a", "a b d", "h a b b"],
+        load_file(folder / "model.safetensors"),
+    )
+    expected = [np.mean([plain_f1(weights, a, b, LAYERS, False) for b in samples]) for a in samples]
+    utility = TextUtility("bertscore", bertscore_model=folder)
+    before = digest(utility)
+    assert utility.expected(samples, "") == pytest.approx(expected, abs=1e-5)
+    assert len(embedded) == 3
+    assert digest(utility) == before
+
+
+def test_aggregation_loses_nothing_where_the_references_agree(folder):
+    metric, candidates = metrics.get("bertscore", bertscore_model=folder), ["a b d", "g a", ""]
+    expected = metric.pairwise(candidates, ["a b a c"], "")[:, 0]
+    assert metric.aggregated(candidates, ["a b a c"] * 3, "") == pytest.approx(expected, abs=1e-5)

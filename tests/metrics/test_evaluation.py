@@ -5,6 +5,7 @@ import json
 import unicodedata
 
 import pytest
+import sacrebleu
 
 from jaxgen.errors import InputError
 from jaxgen.metrics import corpus_score
@@ -136,3 +137,23 @@ def test_tgens_published_bleu(public_data):
         lowercase=True,
     )
     assert result["bleu"]["score"] == pytest.approx(65.93, abs=0.005)
+
+
+def test_one_word_targets_get_a_metric_that_tells_right_from_wrong():
+    right, wrong = evaluate([["yes", "no"], ["yes", "yes"]], ["yes", "no"])
+    assert next(iter(right)) == "accuracy"
+    assert (right["accuracy"]["score"], wrong["accuracy"]["score"]) == (100, 50)
+
+
+@pytest.mark.parametrize("name", ["bleu", "chrf", "ter"])
+def test_sacrebleus_signature_comes_only_with_its_score(write, name):
+    """NFC splits a Hindi letter with a nukta in two, and sacreBLEU does not."""
+    whole = "वह \u095bरूर \u095eिल्म देखने \u095bल्दी जाएगा"
+    split = unicodedata.normalize("NFC", whole)
+    for output, reference in (whole, split), (split, whole), (whole, whole), (split, split):
+        peer = getattr(sacrebleu, name.upper())()
+        expected = peer.corpus_score([output], [[reference]]).score
+        (found,) = evaluate_files([write("out", output)], [write("ref", reference)], name)
+        is_same = found[name]["signature"] == str(peer.get_signature())
+        assert is_same == (output == reference == split)
+        assert not is_same or found[name]["score"] == pytest.approx(expected)

@@ -45,4 +45,4 @@ def test_options_and_edges(name):
 
 def test_an_unknown_utility_lists_the_known():
     with pytest.raises(InputError, match="bleu, chrf"):
-        pairwise("meteor", ["a"], ["a"])
+        pairwise("comet", ["a"], ["a"])

@@ -65,9 +65,9 @@ def test_settings_become_decoders(make, description, expected):
         ("mbr sampler=mbr", "Unknown sampler"),
         ("mbr sampler=beam top_p=0.5", "sampler=beam has no setting 'top_p'"),
         ("mbr samples=4 n_best=5", "from 1 to the 4 samples"),
-        ("mbr utility=comet", "Choose chrf, bleu or"),
-        ("mbr utility=missing.py:f", "FileNotFoundError"),
-        ("mbr utility=operator:eq", r"gave shape \(\)"),
+        ("mbr utility=comet", "Unknown metric 'comet'"),
+        ("mbr utility=missing.py:f", "missing.py is not a file"),
+        ("mbr utility=math:pi", "is not a metric"),
     ],
 )
 def test_bad_settings_name_the_remedy(make, description, message):
