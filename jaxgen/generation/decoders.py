@@ -113,9 +113,10 @@ def _users_parts(part: Any, settings: Values) -> dict[str, list[tuple[Any, dict[
 
 
 def _utility(part: Any, settings: Values) -> Mapping[str, Any]:
-    if not fields.is_a(part, decoding.MBR) or (part.utility and "utility" not in settings):
+    is_set = any(key.partition(".")[0] == "utility" for key in settings)
+    if not fields.is_a(part, decoding.MBR) or (part.utility and not is_set):
         return {}
-    return {"utility": TextUtility.from_settings(settings)}
+    return {"utility": TextUtility.from_settings({"utility": part.utility or "chrf", **settings})}
 
 
 def _unknown_setting(name: Named, key: str, settings: Values) -> InputError:

@@ -28,7 +28,7 @@ class NoSources(Sequence[str]):
 def clean_hypotheses(hypotheses: Iterable[str], name: str = "hypotheses") -> list[str]:
     """Not yet in NFC, like the references: a scorer must see whether that changes them."""
     _refuse_dictionary(hypotheses, name)
-    return list(clean_texts(hypotheses, name))
+    return list(clean_texts(hypotheses, name, nfc=False))
 
 
 def clean_references(references: Iterable[Any]) -> list[list[str]]:
@@ -42,7 +42,7 @@ def _present(references: Any, segment: int) -> list[str]:
     name = f"references[{segment}]"
     _refuse_dictionary(references, name)
     if isinstance(references, str | bytes) or not isinstance(references, Iterable):
-        given = [clean_text(references, name)]
+        given = [clean_text(references, name, nfc=False)]
     elif not (given := list(items(references, name))):
         raise InputError(f"Segment {segment + 1} has no reference. Give it one, or leave it out.")
     known = (text for text in given if not (text is None or _is_nan(text)))

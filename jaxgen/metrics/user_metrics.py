@@ -73,7 +73,7 @@ def user_metric(
             f"{name} is not a metric. Give a function of (outputs, references, sources), "
             "or a subclass of jaxgen.metrics.Metric."
         )
-    suffix = ",".join(f"{key}={_shown(fields[key])}" for key in given)
+    suffix = ",".join(f"{key}={_shown(value)}" for key, value in given.items())
     parts = [f"{key}:{_shown(value)}" for key, value in fields.items()]
     # Straight into its dictionary, because the user's class may be frozen.
     vars(metric).update(

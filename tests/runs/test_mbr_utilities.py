@@ -95,7 +95,7 @@ def test_a_metric_reads_each_source_as_it_was_written(generator):
 
     mbr = decoding.MBR(sampler=SAMPLER, utility=TextUtility(near), n_best=2)
     chosen, drawn = (list(generator.stream(SOURCES, each)) for each in (mbr, SAMPLER))
-    assert [output.text for output in chosen[1]] == [""]
+    assert [output.text for output in chosen[1]] == ["", ""]
     for source, best, samples in list(zip(SOURCES, chosen, drawn, strict=True))[::2]:
         gaps = {tuple(each.tokens): abs(len(each.text) - len(source)) for each in samples}
         assert [-each.score for each in best] == sorted(gaps.values())[:2]
