@@ -1,7 +1,7 @@
 """Each kind of model's settings, apart from the models so that checking them needs no jax."""
 
 import json
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import pydantic
 
@@ -27,14 +27,18 @@ class OpenSettings(Settings):
 
 class UserModelSettings(OpenSettings):
     kind: str
-
-    @property
-    def joint_vocabulary(self) -> bool:
-        return False
+    joint_vocabulary: ClassVar[bool] = False
 
 
-ModelSettings = LSTMSettings | UserModelSettings
-KINDS: dict[str, type[ModelSettings]] = {"lstm": LSTMSettings}
+class PretrainedSettings(Settings):
+    """The model's own files say the rest."""
+
+    kind: Literal["pretrained"] = "pretrained"
+    joint_vocabulary: ClassVar[bool] = False
+
+
+ModelSettings = LSTMSettings | PretrainedSettings | UserModelSettings
+KINDS: dict[str, type[ModelSettings]] = {"lstm": LSTMSettings, "pretrained": PretrainedSettings}
 
 
 def _plain(value: Any) -> Any:

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator
 
 from jaxgen.data.corpus import CorpusSettings
+from jaxgen.data.prompts import TextFormat
 from jaxgen.data.vocabulary import VocabularySettings
-from jaxgen.errors import unknown_name
+from jaxgen.errors import InputError, unknown_name
 from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.settings import KINDS, ModelSettings, OpenSettings, UserModelSettings
 from jaxgen.runs import code
@@ -39,6 +40,23 @@ class InitSettings(Settings):
     source_vectors: str | None = None
     target_vectors: str | None = None
 
+    @property
+    def published(self) -> str | None:
+        """The NAME of `run=hf:NAME`."""
+        return self.run[3:] if self.run and self.run.startswith("hf:") else None
+
+    @property
+    def parent(self) -> str | None:
+        """The folder, if `run` names one."""
+        return self.run if self.published is None else None
+
+    @field_validator("run")
+    @classmethod
+    def _check_run(cls, run: str | None) -> str | None:
+        if run == "hf:":
+            raise ValueError("init.run=hf: needs a name or a folder, as in hf:google-t5/t5-small.")
+        return run
+
 
 class TrainingSettings(Settings):
     loss: str = "cross-entropy"
@@ -46,7 +64,7 @@ class TrainingSettings(Settings):
     batch_tokens: Count = 1536
     accumulate: Count = 1
     shapes: Annotated[int, Field(ge=1, le=32)] = 5
-    optimizer: Literal["muon", "adamw"] = "muon"
+    optimizer: Literal["muon", "adamw", "adafactor"] = "muon"
     learning_rate: Positive = 0.008
     schedule: Literal["linear", "cosine", "inverse-sqrt", "constant"] = "linear"
     warmup_steps: Annotated[int, Field(ge=0)] = 50
@@ -69,6 +87,7 @@ class TrainingSettings(Settings):
 
 class ValidationSettings(Settings):
     every: Positive = 1  # epochs
+    size: Count | None = None  # the most sources to decode, and pairs to score
     metric: str = "bleu"
     lowercase: bool = False
     language: str | None = None
@@ -82,6 +101,7 @@ class RunConfig(Settings):
     data: CorpusSettings = Field(default_factory=CorpusSettings)
     vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
     lengths: LengthSettings = Field(default_factory=LengthSettings)
+    text: TextFormat = Field(default_factory=TextFormat)
     model: ModelSettings = Field(default_factory=LSTMSettings)
     init: InitSettings = Field(default_factory=InitSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
@@ -110,6 +130,11 @@ class RunConfig(Settings):
             return values
         return _model_settings(values.get("kind")).model_validate(values)
 
+    @property
+    def teacher(self) -> str | None:
+        teacher = self.loss.arguments.get("teacher")
+        return None if teacher is None else str(teacher)
+
     def decisive(self) -> dict[str, Any]:
         """What a run cannot change: all but how it saves, and where its data is."""
         return {k: v for k, v in self.flat().items() if not k.startswith(FREE_TO_CHANGE)}
@@ -122,6 +147,9 @@ class RunConfig(Settings):
 def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
     """Flat settings in which names stand for objects. A loss also gives its fields."""
     named = {key: value for key, value in values.items() if (key, value) != ("loss", None)}
+    is_published = str(named.get("init.run")).startswith("hf:")
+    if is_published and (kind := named.setdefault("model.kind", "pretrained")) != "pretrained":
+        raise InputError(f"{named['init.run']} is the model. Leave out model.kind={kind}.")
     for key in CODE_KEYS:
         if callable(part := named.get(key)) or hasattr(part, "against"):
             if key == "training.loss" and not isinstance(part, type):

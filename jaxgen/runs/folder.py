@@ -14,15 +14,15 @@ import yaml
 from jaxgen import __version__
 from jaxgen.data.output import open_output, replacing
 from jaxgen.data.output_length import LengthLimit
-from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError, argument
+from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.runs import code
 from jaxgen.runs.config import CODE_KEYS, FORMAT_VERSION, RunConfig
 from jaxgen.runs.locks import sole_writer
+from jaxgen.runs.tokenizers import Tokenizers, Vocabularies, write_files
 from jaxgen.settings import read_yaml
 
-VOCABULARY_FILES = ("source.model", "target.model")
-_NEW_IN_FORMAT_2 = {"loss"}
+_NEW_IN_FORMAT_2 = {"loss", "text"}
 _PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "sentencepiece", "sacrebleu")
 
 
@@ -57,15 +57,20 @@ class RunFolder:
                 )
         return config
 
-    def vocabularies(self) -> tuple[SentencePieceTokenizer, SentencePieceTokenizer]:
+    def tokenizers(self) -> Tokenizers:
+        text = self.config().text
         for name, checksum in self._read_facts().get("vocabulary_sha256", {}).items():
             path = self.path / name
             if not path.is_file() or _sha256(path.read_bytes()) != checksum:
                 raise _damaged(path, "it is not the vocabulary that the run was trained with")
-        source, target = (
-            SentencePieceTokenizer.read(self.path / name) for name in VOCABULARY_FILES
-        )
-        return source, target
+        return Tokenizers(self.path, text)
+
+    def vocabularies(self) -> Vocabularies:
+        return self.tokenizers().vocabularies
+
+    def pretrained_files(self) -> Pretrained | None:
+        """Of the model that the run was fine-tuned from, if any. They hold no weights."""
+        return self.tokenizers().pretrained
 
     def settings(self, given: Mapping[str, Any], trust_code: bool, *groups: str) -> dict[str, Any]:
         """The run's flat settings in these groups. Code that is not `given` is the run's copy."""
@@ -117,11 +122,11 @@ class RunFolder:
         self,
         config: RunConfig,
         checksums: Mapping[str, str],
-        vocabularies: tuple[SentencePieceTokenizer, SentencePieceTokenizer],
+        tokenizers: Tokenizers,
         limit: LengthLimit,
     ) -> None:
         """`run.json` comes first and marks the folder as ours; `config.yaml` marks it complete."""
-        models = dict(zip(VOCABULARY_FILES, (one.serialised for one in vocabularies), strict=True))
+        models = tokenizers.files()
         config, copies = _with_copies_of_code(config)
         facts = {
             "data_sha256": checksums,
@@ -133,10 +138,7 @@ class RunFolder:
         }
         with open_output(self._facts) as out:
             out.write(json.dumps(facts, indent=2) + "\n")
-        for name, contents in (models | copies).items():
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            with replacing(self.path / name) as draft:
-                draft.write_bytes(contents)
+        write_files(self.path, models | copies)
         with open_output(self._config) as out:
             yaml.safe_dump(config.model_dump(mode="json"), out, sort_keys=False, allow_unicode=True)
 

@@ -8,16 +8,20 @@ from flax import nnx
 
 from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError
+from jaxgen.models.pretrained import published
+from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.models.settings import UserModelSettings
 from jaxgen.models.spec import ModelSpec
+from jaxgen.models.transformer.config import TransformerConfig
+from jaxgen.models.transformer.model import Transformer
 from jaxgen.runs import code
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.tokenizers import Tokenizers, Vocabularies
 
 TrustCode = bool | str | type
 """Whether a run's own copy of its model's class may be run; or the class to use in its place."""
 
-Vocabularies = tuple[Any, Any]
 _SPECIAL_IDS = "pad_id", "bos_id", "eos_id"
 
 
@@ -25,25 +29,33 @@ def assemble_run(
     folder: RunFolder, weights: Mapping[str, Any], trust_code: TrustCode = False
 ) -> tuple[Any, Any, Any]:
     """The run's step model with these weights, and its source and target tokenizers."""
-    vocabularies = folder.vocabularies()
-    spec = spec_of_run(folder, vocabularies, trust_code)
+    tokenizers = folder.tokenizers()
+    spec = spec_of_run(folder, tokenizers, trust_code)
     spec.check(weights, folder)
-    return spec.for_decoding(weights), *vocabularies
+    return spec.for_decoding(weights), *tokenizers.vocabularies
 
 
-def spec_of_run(folder: RunFolder, vocabularies: Vocabularies, trust_code: TrustCode) -> ModelSpec:
+def spec_of_run(folder: RunFolder, tokenizers: Tokenizers, trust_code: TrustCode) -> ModelSpec:
     is_named = not isinstance(trust_code, bool) and code.split(folder.config().model.kind)
     given = {"model.kind": trust_code} if is_named else {}
     settings = folder.settings(given, bool(trust_code), "model.") | given
-    return model_spec(RunConfig.parse(settings), vocabularies)
+    return model_spec(RunConfig.parse(settings), tokenizers.vocabularies, tokenizers.pretrained)
 
 
-def model_spec(config: RunConfig, vocabularies: Vocabularies) -> ModelSpec:
+def model_spec(
+    config: RunConfig, vocabularies: Vocabularies, pretrained: Pretrained | None = None
+) -> ModelSpec:
     """It runs any code that the config names."""
     source_size, target_size = map(len, vocabularies)
-    if not isinstance(config.model, UserModelSettings):
-        return ModelSpec(config.model, source_size, target_size)
-    return ModelSpec(config.model, source_size, target_size, user_model(config.model))
+    if pretrained:
+        return ModelSpec(published.read_config(pretrained), source_size, target_size, _published)
+    if isinstance(config.model, UserModelSettings):
+        return ModelSpec(config.model, source_size, target_size, user_model(config.model))
+    return ModelSpec(config.model, source_size, target_size)
+
+
+def _published(config: TransformerConfig, _source: int, _target: int, rngs: nnx.Rngs) -> Any:
+    return Transformer(config, rngs)
 
 
 def user_model(settings: UserModelSettings) -> "UserModel":

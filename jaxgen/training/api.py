@@ -17,6 +17,7 @@ from jaxgen.models.settings import UserModelSettings
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.interruptions import advice_on_stops
+from jaxgen.runs.tokenizers import Tokenizers, write_files
 from jaxgen.runs.trained import model_spec, user_model
 from jaxgen.training import loop, origins, resuming
 from jaxgen.training.configure import configure
@@ -80,9 +81,8 @@ def train_together(
     _check_parts(configs[0])
     folders = [RunFolder(out) for out in outs]
     with advice_on_stops(folders[0].path), ExitStack() as held:
-        if not hosts.is_leader():
-            cache = Path(held.enter_context(tempfile.TemporaryDirectory()))
-        cache = cache or folders[0].token_cache
+        scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        cache = (cache or folders[0].token_cache) if hosts.is_leader() else scratch
         with spool(resuming.data_settings(configs[0], folders[0])) as corpus:
             checksums = corpus.checksums
             if any(other != checksums for other in hosts.gather(checksums)):
@@ -91,15 +91,16 @@ def train_together(
             asked, configs = configs[0], list(map(RunConfig.parse, decided))
             if resuming.leave_finished(folders, tensorboard):
                 return [None] * len(folders)
-            vocabularies = origins.vocabularies(configs[0], corpus, folders[0], cache)
-            data = prepare(configs[0], corpus, vocabularies, cache)
-        step = _step(configs[0], data)
-        teacher = origins.teacher(configs[0], vocabularies, trust_code)
+            write_files(scratch, origins.tokenizer_files(configs[0], corpus, folders[0], cache))
+            tokenizers = Tokenizers(scratch, configs[0].text)
+            data = prepare(configs[0], corpus, tokenizers, cache)
+        step = _step(configs, tokenizers)
+        teacher = origins.teacher(configs[0], data.vocabularies, trust_code)
 
         def recorder(config: RunConfig, folder: RunFolder) -> Recorder:
             recorder = Recorder(config, folder, data, step)
             if not folder.has_checkpoints():
-                folder.create(config, checksums, vocabularies, data.length_limit)
+                folder.create(config, checksums, tokenizers, data.length_limit)
             folder.write_history(recorder.history)
             if tensorboard:
                 recorder.events = held.enter_context(closing(Events(folder, recorder.history)))
@@ -124,14 +125,16 @@ def _check_parts(config: RunConfig) -> None:
     validation_metric(config.validation)
 
 
-def _step(config: RunConfig, data: Prepared) -> Step:
+def _step(configs: Sequence[RunConfig], tokenizers: Tokenizers) -> Step:
+    config = configs[0]
     precision: str = config.training.precision
     if precision == "auto":
         # A user's model may not have been written with bfloat16 in mind.
         is_safe = not isinstance(config.model, UserModelSettings)
         precision = "bfloat16" if is_safe and jax.default_backend() != "cpu" else "float32"
-    spec = model_spec(config, data.vocabularies)
-    return Step(spec, config.training.optimizer, precision, Devices.all())
+    spec = model_spec(config, tokenizers.vocabularies, tokenizers.pretrained)
+    has_dropout = any(one.training.dropout for one in configs)
+    return Step(spec, config.training.optimizer, precision, Devices.all(), has_dropout)
 
 
 def _introduce(asked: RunConfig, step: Step, data: Prepared, runs: int) -> None:

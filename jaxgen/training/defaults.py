@@ -8,6 +8,8 @@ from jaxgen import metrics
 from jaxgen.console import log
 from jaxgen.data.spool import Spool
 from jaxgen.errors import InputError
+from jaxgen.models.pretrained import published
+from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.runs import code
 from jaxgen.runs.config import FORMAT_VERSION, LOSSES, RunConfig, overridden
 from jaxgen.runs.folder import RunFolder
@@ -16,6 +18,9 @@ from jaxgen.training.losses import make_loss
 
 _BYTES_A_TOKEN = 4.2
 _FEWEST_FOR_A_METRIC = 100  # sources; on fewer, chance moves a metric more than training does
+_OF_WEIGHTS = ("model.", "vocabulary.")
+
+Values = dict[str, Any]
 
 
 def resolve_defaults(
@@ -31,47 +36,81 @@ def resolve_defaults(
     given = _inherited(config, trust_code) | given | {"format_version": FORMAT_VERSION}
     if config.training.loss in LOSSES:
         given |= flatten({"loss": vars(make_loss(config))})
-    return RunConfig.parse(_defaults(corpus, given) | given)
+    files = _pretrained_files(config)
+    resolved = RunConfig.parse(_defaults(corpus, given, files) | given)
+    _check_origin(resolved, files)
+    return resolved
 
 
-def tell_of_kept_settings(asked: RunConfig, kept: RunConfig, corpus: Spool) -> None:
+def tell_of_kept_settings(asked: RunConfig, folder: RunFolder, corpus: Spool) -> None:
     """Names each setting that a resumed run keeps, and that a new one would not have."""
     given = asked.given()
-    new = RunConfig.parse(_defaults(corpus, given) | given).flat()
-    inherited = ("model.", "vocabulary.") if asked.init.run or teacher_of(asked) else ()
+    new = RunConfig.parse(_defaults(corpus, given, folder.pretrained_files()) | given).flat()
+    inherited = (*_OF_WEIGHTS, "text.") if asked.init.run or asked.teacher else ()
     own = [
         f"{key}={value}"
-        for key, value in kept.decisive().items()
-        if value != new.get(key, value) and not key.startswith(("format_version", *inherited))
+        for key, value in folder.config().decisive().items()
+        if value != new.get(key, value)
+        and not (key in given or key.startswith(("format_version", *inherited)))
     ]
     if own:
         log.info("The run keeps the settings it began with: %s.", ", ".join(own))
 
 
-def teacher_of(config: RunConfig) -> str | None:
-    teacher = config.loss.arguments.get("teacher")
-    return None if teacher is None else str(teacher)
-
-
-def _inherited(config: RunConfig, trust_code: bool) -> dict[str, Any]:
+def _inherited(config: RunConfig, trust_code: bool) -> Values:
     """Weights need their model and tokenizers, and a student needs its teacher's tokenizers."""
-    given, origin = config.given(), config.init.run or teacher_of(config)
-    if origin is None:
+    given, origin = config.given(), config.init.parent or config.teacher
+    if origin is None or config.init.published:
         return {}
-    groups = ("model.", "vocabulary.") if config.init.run else ("vocabulary.",)
-    inherited = RunFolder(origin).settings(given, trust_code, *groups)
-    for key, value in inherited.items():
+    folder = RunFolder(origin)
+    needed = folder.settings(
+        given, trust_code, *(_OF_WEIGHTS if config.init.run else ["vocabulary."])
+    )
+    for key, value in needed.items():
         if given.get(key, value) != value and not (code.split(value) and code.split(given[key])):
             raise InputError(
                 f"{key}={given[key]}, but the weights of {origin} need {value}. "
                 "Leave that setting out."
             )
-    return inherited
+    return needed | folder.settings(given, trust_code, "text.")
 
 
-def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
+def _pretrained_files(config: RunConfig) -> Pretrained | None:
+    if config.init.published:
+        return Pretrained(config.init.published)
+    origin = config.init.parent or config.teacher
+    return RunFolder(origin).pretrained_files() if origin else None
+
+
+def _check_origin(config: RunConfig, files: Pretrained | None) -> None:
+    if (config.model.kind == "pretrained") != bool(files):
+        raise InputError(
+            f"model.kind={config.model.kind} cannot use the tokenizer of a fine-tuned teacher. "
+            "Start the student from a model of that family, with init.run=hf:NAME."
+            if files
+            else "model.kind=pretrained needs weights. Name them with init.run=hf:NAME."
+        )
+    if not files:
+        if key := next((key for key, value in config.text.flat().items() if value), None):
+            raise InputError(f"text.{key} is for fine-tuning, with init.run=hf:NAME. Leave it out.")
+        return
+    model, lengths = published.read_config(files), config.lengths
+    longest = (max if model.encoder_layers else sum)([lengths.max_source, lengths.max_target])
+    if longest > (model.max_positions or longest):
+        raise InputError(
+            f"lengths.max_source={lengths.max_source} and lengths.max_target={lengths.max_target} "
+            f"need {longest} positions, and the model has {model.max_positions}. Lower them."
+        )
+
+
+def _defaults(corpus: Spool, given: Mapping[str, Any], files: Pretrained | None) -> Values:
     tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
+    own = _fine_tuning(tokens, given, files) if files else _from_scratch(tokens, given, corpus)
+    return own | _validation(corpus, (own | dict(given)))
+
+
+def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> Values:
+    """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
     epochs = given.get("training.epochs", round(_clip(300 * tokens**-0.3, 2, 100)))
     batch_tokens = 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64)
     steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
@@ -88,13 +127,46 @@ def _defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
     }
     if given.get("model.kind", "lstm") == "lstm" and tokens > 1e7:
         defaults |= {"model.embedding_size": 256, "model.hidden_size": 512}
-    return defaults | _validation_defaults(corpus, given)
+    return defaults
 
 
-def _validation_defaults(corpus: Spool, given: Mapping[str, Any]) -> dict[str, Any]:
+def _fine_tuning(tokens: float, given: Mapping[str, Any], files: Pretrained) -> Values:
+    """Adafactor's rate is relative to the size of each weight, so one rate suits every family."""
+    model = published.read_config(files)
+    is_prompted, positions = not model.encoder_layers, model.max_positions or 2**16
+    epochs = given.get("training.epochs", round(_clip(100 * tokens**-0.3, 1, 10)))
+    max_target = given.get("lengths.max_target", min(256, positions // (1 + is_prompted)))
+    defaults = {
+        "lengths.max_source": _clip(positions - is_prompted * max_target, 2, 512),
+        "lengths.max_target": max_target,
+        "lengths.truncate_source": True,
+        "training.epochs": epochs,
+        "training.batch_tokens": 64 * round(_clip(math.sqrt(tokens * epochs), 128, 1024) / 64),
+        "training.shapes": round(_clip((tokens * epochs) ** 0.25 / 4, 1, 8)),
+        "training.optimizer": "adafactor",
+        "training.learning_rate": 0.002,
+        "training.warmup_steps": 20,
+        "training.weight_decay": 0.0,
+        # Pairs that are seen once are not overfitted.
+        "training.dropout": published.dropout(files) if epochs > 1 else 0.0,
+        "training.label_smoothing": 0.0,
+        "training.log_every": 10,
+        "training.checkpoint_seconds": 300,
+        "validation.every": 0.25 if tokens > 1e7 else max(1, epochs // 4),
+        "validation.size": 200,
+    }
+    if given.get("training.optimizer", "adafactor") != "adafactor":
+        defaults["training.learning_rate"] = 1e-4
+    if is_prompted and not given.get("text.chat"):
+        defaults["text.template"] = "{source}\n"  # Nothing else would show where the prompt ends.
+    return defaults
+
+
+def _validation(corpus: Spool, settings: Mapping[str, Any]) -> Values:
     references = [[target] for _, target in corpus.validation]
-    metric, *_ = metrics.default_metrics(references, language=given.get("validation.language"))
-    is_enough = len({source for source, _ in corpus.validation}) >= _FEWEST_FOR_A_METRIC
+    metric, *_ = metrics.default_metrics(references, language=settings.get("validation.language"))
+    sources = len({source for source, _ in corpus.validation})
+    is_enough = min(sources, settings.get("validation.size") or sources) >= _FEWEST_FOR_A_METRIC
     return {"validation.metric": metric, "validation.select_by": "metric" if is_enough else "loss"}
 
 

@@ -6,19 +6,20 @@ from jaxgen.console import log
 from jaxgen.data.vectors import read_vectors
 from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError
+from jaxgen.models.pretrained import published
+from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.models.spec import ModelSpec, Weights
 from jaxgen.runs.checkpoints import read_weights
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.tokenizers import Vocabularies
 
 
-def first_weights(
-    config: RunConfig,
-    spec: ModelSpec,
-    vocabularies: tuple[SentencePieceTokenizer, SentencePieceTokenizer],
-) -> Weights:
+def first_weights(config: RunConfig, spec: ModelSpec, vocabularies: Vocabularies) -> Weights:
     init = config.init
-    if init.run is None:
+    if init.published:
+        weights = published.read_weights(Pretrained(init.published))
+    elif init.run is None:
         weights = spec.initial_weights(config.seed)
     else:
         spec.check(weights := read_weights(RunFolder(init.run)), init.run)

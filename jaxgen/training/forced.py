@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from jaxgen.data.batches import Batch
 from jaxgen.decoding.model import sized
-from jaxgen.models.dropout import Dropout
+from jaxgen.models.dropout import NO_DROPOUT, Dropout
 from jaxgen.models.seeded import seeded
 
 PerToken = Float[Array, "rows length"]
@@ -38,7 +38,7 @@ class ForcedBatch:
         self,
         model: Any,
         batch: Batch,
-        dropout: Float[ArrayLike, ""] = 0.0,
+        dropout: Float[ArrayLike, ""] | None = None,
         label_smoothing: Float[ArrayLike, ""] = 0.0,
         teacher: Any = None,
         *,
@@ -91,7 +91,8 @@ class ForcedBatch:
         def force(source: Array, previous: Array, seed: Array | None) -> Any:
             copy = seeded(model, None if seed is None else jax.random.key(seed))
             if has_fast_path(model):
-                return copy.features(source, previous, Dropout(seed, self._dropout))
+                drop = NO_DROPOUT if self._dropout is None else Dropout(seed, self._dropout)
+                return copy.features(source, previous, drop)
             return scan_steps(copy, source, previous)
 
         features = jax.vmap(force)(sources, previous, seeds)

@@ -53,7 +53,7 @@ def schedule(settings: TrainingSettings, total_steps: int, start: int = 0) -> It
 
 
 def optimizer(name: str, spec: ModelSpec, values: Hyperparameters) -> optax.GradientTransformation:
-    """Muon for the hidden matrices and Adam for the rest, or Adam for all; with decoupled decay."""
+    """Muon for the hidden matrices and Adam for the rest, or else one rule for all; then decay."""
     hidden = spec.parameters(within=lambda layer: not isinstance(layer, nnx.Embed))
 
     def uses_muon(weights: Weights) -> dict[str, bool]:
@@ -62,11 +62,21 @@ def optimizer(name: str, spec: ModelSpec, values: Hyperparameters) -> optax.Grad
     def decays(weights: Weights) -> dict[str, bool]:
         return {key: weight.ndim > 1 for key, weight in weights.items()}
 
+    usual = _adafactor() if name == "adafactor" else optax.scale_by_adam(b2=0.98)
     return optax.chain(
         optax.clip_by_global_norm(values.clip_norm),
-        optax.partition({True: _muon(), False: optax.scale_by_adam(b2=0.98)}, uses_muon),
+        optax.partition({True: _muon(), False: usual}, uses_muon),
         optax.add_decayed_weights(values.weight_decay, decays),
         optax.scale_by_learning_rate(values.learning_rate),
+    )
+
+
+def _adafactor() -> optax.GradientTransformation:
+    """As T5 was trained (Shazeer and Stern 2018). It keeps no copy of the weights' size."""
+    return optax.chain(
+        optax.scale_by_factored_rms(),
+        optax.clip_by_block_rms(1.0),
+        optax.scale_by_param_block_rms(),
     )
 
 

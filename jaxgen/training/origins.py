@@ -1,48 +1,51 @@
-"""What a run takes from other runs: its tokenizers, and a teacher."""
+"""What a run takes from other runs and from published models: its tokenizers, and a teacher."""
 
 from pathlib import Path
 from typing import Any
 
 from jaxgen.data.spool import Spool
-from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError
 from jaxgen.hosts import on_leader
+from jaxgen.models.pretrained import published
+from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.runs.checkpoints import read_weights
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.trained import Vocabularies, spec_of_run
-from jaxgen.training.defaults import teacher_of
-from jaxgen.training.preparation import choose_vocabularies
+from jaxgen.runs.tokenizers import LEARNED, PRETRAINED, Tokenizers, Vocabularies
+from jaxgen.runs.trained import spec_of_run
+from jaxgen.training.preparation import learn_vocabularies
 
 
-def vocabularies(config: RunConfig, corpus: Spool, folder: RunFolder, cache: Path) -> Vocabularies:
-    """The run's own, or those of the run that it starts or learns from, or else new ones."""
-
-    @on_leader
-    def inherited() -> list[bytes] | None:
-        origin = folder.path if folder.exists() else config.init.run or teacher_of(config)
-        return [one.serialised for one in RunFolder(origin).vocabularies()] if origin else None
-
-    if not (found := inherited()):
-        return choose_vocabularies(config, corpus, folder, cache)
-    if config.model.joint_vocabulary and found[0] != found[1]:
+@on_leader
+def tokenizer_files(
+    config: RunConfig, corpus: Spool, folder: RunFolder, cache: Path
+) -> dict[str, bytes]:
+    """The run's own, or those of the model that it starts or learns from, or else new ones."""
+    if folder.exists():
+        return folder.tokenizers().files()
+    if config.init.published:
+        found = published.descriptions(Pretrained(config.init.published))
+        return {f"{PRETRAINED}/{name}": contents for name, contents in found.items()}
+    if not (origin := config.init.parent or config.teacher):
+        return Tokenizers(learn_vocabularies(config, corpus, cache), config.text).files()
+    files = RunFolder(origin).tokenizers().files()
+    if config.model.joint_vocabulary and len({files[name] for name in LEARNED}) > 1:
         raise InputError(
-            f"This model needs one vocabulary for both sides, and {teacher_of(config)} has two. "
+            f"This model needs one vocabulary for both sides, and {origin} has two. "
             "Give the student separate embeddings, and no copying."
         )
-    source, target = map(SentencePieceTokenizer, found)
-    return source, target
+    return files
 
 
 def teacher(config: RunConfig, own: Vocabularies, trust_code: bool) -> Any:
     """The model that `loss.teacher` names, if any. Each host reads it, as it does the data."""
-    if (name := teacher_of(config)) is None:
+    if config.teacher is None:
         return None
-    folder = RunFolder(name)
-    theirs = folder.vocabularies()
-    if [one.pieces for one in theirs] != [one.pieces for one in own]:
+    folder = RunFolder(config.teacher)
+    tokenizers = folder.tokenizers()
+    if [one.pieces for one in tokenizers.vocabularies] != [one.pieces for one in own]:
         raise InputError(
-            f"The teacher {name} has other vocabularies than its student, so their tokens do not "
+            f"The teacher {folder} has other vocabularies than its student, so their tokens do not "
             "match. Start the student from no run, or from one with the teacher's vocabularies."
         )
-    return spec_of_run(folder, theirs, trust_code).assemble(read_weights(folder))
+    return spec_of_run(folder, tokenizers, trust_code).assemble(read_weights(folder))

@@ -17,13 +17,11 @@ from jaxgen.data.spool import Pair, Spool
 from jaxgen.data.tokens import TokenCache, chunks
 from jaxgen.data.vocabulary import SentencePieceTokenizer, encode_within
 from jaxgen.errors import InputError
-from jaxgen.hosts import on_leader
 from jaxgen.runs.config import LengthSettings, RunConfig
-from jaxgen.runs.folder import VOCABULARY_FILES, RunFolder
+from jaxgen.runs.tokenizers import LEARNED, Tokenizers, Vocabularies
 
 _SAMPLE = 200_000  # pairs that the vocabularies and the length limit are learned from
 
-Vocabularies = tuple[SentencePieceTokenizer, SentencePieceTokenizer]
 Encoded = tuple[list[int], list[int]]
 
 
@@ -35,32 +33,25 @@ class Prepared:
     validation: list[tuple[Pair, Encoded]]
 
 
-@on_leader
-def choose_vocabularies(
-    config: RunConfig, corpus: Spool, folder: RunFolder, cache: Path
-) -> Vocabularies:
-    """A run keeps the vocabularies that it has, or that the run it starts from has."""
-    if folder.exists():
-        return folder.vocabularies()
-    if config.init.run is not None:
-        return RunFolder(config.init.run).vocabularies()
+def learn_vocabularies(config: RunConfig, corpus: Spool, cache: Path) -> Path:
+    """The folder that holds them."""
 
     def write(home: Path) -> None:
-        for name, vocabulary in zip(VOCABULARY_FILES, _learn(config, corpus), strict=True):
+        for name, vocabulary in zip(LEARNED, _learn(config, corpus), strict=True):
             (home / name).write_bytes(vocabulary.serialised)
 
     key = corpus.checksums, config.vocabulary.flat(), config.model.joint_vocabulary
-    home = _cached(cache, key, write)
-    source, target = (SentencePieceTokenizer.read(home / name) for name in VOCABULARY_FILES)
-    return source, target
+    return _cached(cache, key, write)
 
 
-def prepare(config: RunConfig, corpus: Spool, vocabularies: Vocabularies, cache: Path) -> Prepared:
+def prepare(config: RunConfig, corpus: Spool, tokenizers: Tokenizers, cache: Path) -> Prepared:
+    vocabularies = tokenizers.vocabularies
+
     def write(home: Path) -> None:
         encoded = _encode(corpus.pairs(), vocabularies, config.lengths, "training")
         TokenCache.write(home, (ids for _, ids in encoded))
 
-    contents = [vocabulary.serialised.hex() for vocabulary in vocabularies]
+    contents = [file.hex() for file in tokenizers.files().values()], config.text.flat()
     tokens = TokenCache(_cached(cache, (corpus.checksums, contents, config.lengths.flat()), write))
     limit = LengthLimit.fit(tokens.lengths[:: -(-len(tokens.lengths) // _SAMPLE)])
     validation = list(_encode(corpus.validation, vocabularies, config.lengths, "validation"))

@@ -8,7 +8,6 @@ import numpy as np
 
 from jaxgen.console import log
 from jaxgen.errors import argument
-from jaxgen.models.seeded import seeded
 from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
@@ -62,7 +61,7 @@ class Recorder:
             self._diverge()
             return
         if validate:
-            row |= self._validator(seeded(self._spec.assemble(jax.device_put(weights))))
+            row |= self._validator(self._spec.for_decoding(weights))
             self._announce(row)
         self.history.append(row | {"seconds": round(time.monotonic() - self._started_at, 2)})
         self.folder.append_history(self.history[-1])

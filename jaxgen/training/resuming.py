@@ -47,7 +47,7 @@ def claim(
     for config, folder in zip(resolved, folders, strict=True):
         held.enter_context(folder.claimed(config, corpus.checksums))
     if folders[0].exists():
-        tell_of_kept_settings(configs[0], resolved[0], corpus)
+        tell_of_kept_settings(configs[0], folders[0], corpus)
     return [config.flat() for config in resolved]
 
 

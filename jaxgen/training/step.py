@@ -39,6 +39,7 @@ class Step:
     optimizer: str
     precision: str
     devices: Devices = field(default_factory=Devices)
+    has_dropout: bool = True  # Masks take time, even at a rate of 0.
 
     @functools.partial(jax.jit, static_argnums=0)
     def start(self, weights: Weights) -> TrainState:
@@ -83,7 +84,8 @@ class Step:
         teacher: Any,
     ) -> tuple[Array, Totals]:
         model = self.spec.assemble(weights | optax.tree.cast(trained, jnp.dtype(self.precision)))
-        forced = ForcedBatch(model, batch, values.dropout, values.label_smoothing, teacher)
+        dropout = values.dropout if self.has_dropout else None
+        forced = ForcedBatch(model, batch, dropout, values.label_smoothing, teacher)
         loss, terms = result if isinstance(result := values.loss(forced), tuple) else (result, {})
         terms = terms | {"loss": forced.negative_log_likelihood()}
         return _total(loss, forced)[0], {name: _total(terms[name], forced) for name in terms}

@@ -24,17 +24,27 @@ class Validator:
         for (text, reference), (source, _) in data.validation:
             references.setdefault(tuple(source), []).append(reference)
             texts[tuple(source)] = text
-        self._sources = list(references)
+        self._sources = _spread(list(references), settings.size)
+        self._pairs = _spread([ids for _, ids in data.validation], settings.size)
         self.metric = validation_metric(settings)
-        self._scorer = self.metric.against(list(references.values()), list(texts.values()))
+        self._scorer = self.metric.against(
+            [references[source] for source in self._sources],
+            [texts[source] for source in self._sources],
+        )
 
     def __call__(self, model: decoding.StepModel) -> dict[str, float]:
         """`valid_loss` is the negative log-likelihood per token, with no smoothing."""
         generator = Generator(model, *self._data.vocabularies, self._data.length_limit)
-        sources, targets = zip(*(ids for _, ids in self._data.validation), strict=True)
+        sources, targets = zip(*self._pairs, strict=True)
         log_prob = math.fsum(row.sum() for row in generator.force(sources, targets))
         found = generator.search(self._sources, decoding.Greedy())
         return {
             "valid_loss": -log_prob / sum(map(len, targets)),
-            f"valid_{self.metric.name}": self._scorer.corpus_score([one[0].text for one in found]),
+            f"valid_{self.metric.name}": self._scorer.corpus_score([one[0].line for one in found]),
         }
+
+
+def _spread(items: list, most: int | None) -> list:
+    """Evenly, since a file is often sorted."""
+    count = min(len(items), most or len(items))
+    return [items[place * len(items) // count] for place in range(count)]

@@ -1,0 +1,7 @@
+# Flan-T5 fine-tuned to summarise dialogues, on as many as two cores get through in 20 minutes.
+data: {dataset: dialogsum}
+init: {run: "hf:google/flan-t5-small"}
+text: {template: "Summarize: {source}"}
+lengths: {max_source: 512, max_target: 128}
+training: {epochs: 0.22, batch_tokens: 320, shapes: 6}
+validation: {metric: rouge1, size: 100}
