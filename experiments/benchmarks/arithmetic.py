@@ -6,6 +6,7 @@ Only products with weights count, and only on real tokens: no padding, idle slot
 """
 
 import argparse
+import functools
 import math
 import os
 import statistics
@@ -49,7 +50,7 @@ def main() -> None:
     seconds = median_seconds(lambda: generator.generate(lines))
     searching = (of_source * read + of_target * calls) / seconds
 
-    limit = max(map(product_speed, SIZES))
+    limit = product_limit()
     print(f"{spec.size:,} parameters\n\n| Work | GFLOP/s | Share |\n|---|--:|--:|")
     rows = {"Square products": limit, "Training steps": training, "Beam search": searching}
     for name, rate in rows.items():
@@ -63,6 +64,11 @@ def operations_per_token(spec: ModelSpec) -> tuple[int, int]:
     source = sum(size for name, size in kernels.items() if name.startswith(("encoder", "attend")))
     output = math.prod(shapes["target_embedding/embedding"])
     return 2 * source, 2 * (sum(kernels.values()) - source + output)
+
+
+@functools.cache
+def product_limit() -> float:
+    return max(map(product_speed, SIZES))
 
 
 def product_speed(size: int) -> float:

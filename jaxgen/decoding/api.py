@@ -57,6 +57,7 @@ def score(
     lengths: Int[ArrayLike, " batch"],
     *,
     slots: int | None = None,
+    encodings: Any = None,
 ) -> Float[Array, "batch length"]:
     """The log-probability of each target token given those before it; zero past each length.
 
@@ -69,7 +70,9 @@ def score(
             f"targets must be [batch, length] and lengths [batch], "
             f"not {targets.shape} and {np.shape(lengths)}."
         )
-    batch = _checked_batch(model, sources, targets.shape[1], None, lengths, slots=slots)
+    batch = _checked_batch(
+        model, sources, targets.shape[1], None, lengths, slots=slots, encodings=encodings
+    )
     return _score(batch, targets)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -16,7 +17,23 @@ from jaxgen import hosts
 SPARE_PADDING = 4096  # positions that cost less to search than a program does to load
 _SHORTEST = 32
 _QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end of a chunk
-_MOST_WORKERS = 4  # each holds a search in memory
+_ROWS = 64
+_WAITING_BYTES = 1 << 28
+_LARGE = 16_000_000  # weights, past which compiling costs less than padding does
+
+
+class Load(NamedTuple):
+    """What a line asks of the machine.
+
+    Attributes:
+        rows: How many rows of the model it keeps busy.
+        weights: How many the model has.
+        token_bytes: What each of its source's tokens takes while it waits for a slot.
+    """
+
+    rows: int
+    weights: int = 0
+    token_bytes: int = 4
 
 
 class Chunk(NamedTuple):
@@ -40,10 +57,10 @@ class Chunk(NamedTuple):
         return taken
 
 
-def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) -> list[Any]:
+def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], load: Load) -> list[Any]:
     """Each line's row of the pytree that `work` gives for its chunk, in the order of `lengths`.
 
-    `rows` is how many rows of the model each line keeps busy. All hosts make this call together.
+    All hosts make this call together.
     """
 
     def run(placed: tuple[Any, Chunk]) -> dict[int, Any]:
@@ -54,28 +71,32 @@ def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], rows: int) 
         return dict(zip(chunk.places, lines, strict=False))
 
     with ThreadPoolExecutor(_workers()) as pool:
-        parts = pool.map(run, spread(lengths, rows))
+        parts = pool.map(run, spread(lengths, load))
         results = hosts.merge({place: row for part in parts for place, row in part.items()})
     return [results[place] for place in range(len(lengths))]
 
 
-def spread(lengths: Sequence[int], rows: int) -> Iterator[tuple[Any, Chunk]]:
+def spread(lengths: Sequence[int], load: Load) -> Iterator[tuple[Any, Chunk]]:
     """This host's chunks, each with its device.
 
     Searches end at different steps, so devices take whole chunks, and never wait for each other.
     """
     own = hosts.own_share(len(lengths))
-    chunks = plan([lengths[place] for place in own], rows)
+    chunks = plan([lengths[place] for place in own], load)
     devices = jax.local_devices() if jax.local_device_count() > 1 else [None]
     for device, chunk in zip(itertools.cycle(devices), chunks):
         yield device, chunk._replace(places=[own[place] for place in chunk.places])
 
 
-def plan(lengths: Sequence[int], rows: int) -> Iterator[Chunk]:
-    """Lengths are powers of two and each has up to three sizes, so few shapes ever compile."""
-    cut = _with_refills if jax.default_backend() == "cpu" else _without_refills
+def plan(lengths: Sequence[int], load: Load) -> Iterator[Chunk]:
+    """Lines are grouped by powers of two, and each group has few sizes, so few shapes compile."""
     for length, places in _by_padded_length(lengths).items():
-        yield from cut(places, length, rows)
+        if jax.default_backend() != "cpu":
+            yield from _without_refills(places, length, load.rows)
+        elif load.weights < _LARGE:
+            yield from _with_refills(places, length, load.rows)
+        else:
+            yield from _for_large_model(places, _rounded(max(lengths[places[0]], _SHORTEST)), load)
 
 
 def _by_padded_length(lengths: Sequence[int]) -> dict[int, list[int]]:
@@ -97,12 +118,29 @@ def _with_refills(places: list[int], length: int, rows: int) -> Iterator[Chunk]:
     # Rows enough to keep the products efficient; positions few enough to keep memory small.
     most = max(1, min(64, 160 // rows, 4096 // length))
     slots = next((n for n in (1, most // 4) if len(places) <= 4 * n), most)
-    size, workers = slots * _QUEUE, _workers()
-    # Equal shares, as many for each worker, unless they would be too small to fill the slots.
-    count = workers * math.ceil(len(places) / (size * workers))
-    count = min(count, math.ceil(len(places) / (2 * slots)))
-    for start in range(count):
-        yield Chunk(places[start::count], size, length, slots)
+    return _shares(places, slots * _QUEUE, length, slots, fewest=2 * slots)
+
+
+def _for_large_model(places: list[int], length: int, load: Load) -> Iterator[Chunk]:
+    """Every step reads all the weights, so even a few lines are searched side by side."""
+    share = _rounded(math.ceil(len(places) / _workers()))
+    slots = max(1, min(share, 32, _ROWS // load.rows, 4096 // length))
+    fitting = max(slots, _WAITING_BYTES // (length * load.token_bytes))
+    size = slots if share <= slots else min(slots * _QUEUE, fitting)
+    return _shares(places, size, length, slots, fewest=1)
+
+
+def _shares(places: list[int], size: int, length: int, slots: int, fewest: int) -> Iterator[Chunk]:
+    """Equal shares, as many for each worker, unless each would have under `fewest` lines."""
+    count = _workers() * math.ceil(len(places) / (size * _workers()))
+    count = min(count, math.ceil(len(places) / fewest))
+    return (Chunk(places[start::count], size, length, slots) for start in range(count))
+
+
+def _rounded(count: int) -> int:
+    """Up to the next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
+    step = 1 << max((count - 1).bit_length() - 2, 0)
+    return -(-count // step) * step
 
 
 def _without_refills(places: list[int], length: int, rows: int) -> Iterator[Chunk]:
@@ -120,4 +158,9 @@ def _workers() -> int:
     """
     if jax.default_backend() != "cpu":
         return 2 * jax.local_device_count()
-    return max(min(os.cpu_count() or 1, _MOST_WORKERS), jax.local_device_count())
+    return max(usable_cores(), jax.local_device_count())
+
+
+def usable_cores() -> int:
+    """Those that this process may run on. Only Linux can restrict them."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

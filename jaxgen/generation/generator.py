@@ -20,8 +20,9 @@ from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
 from jaxgen.errors import InputError
-from jaxgen.generation.batching import Chunk, map_chunks, spread
+from jaxgen.generation.batching import Chunk, Load, map_chunks, spread
 from jaxgen.generation.constraining import check_line_counts, room_for_constraints, with_automata
+from jaxgen.generation.encodings import GRID_BYTES, Encodings
 from jaxgen.generation.errors import as_input_errors
 from jaxgen.generation.intake import MAX_TOKENS, Intake
 from jaxgen.generation.mbr_utilities import compiled_stage, text_stage
@@ -43,6 +44,7 @@ class Generator:
         defaults: The model's own settings for `make_decoder`, with the `decoder` that it asks for.
         positions: How many tokens the model can read. By default, what the model says.
         clean_up: What its tokenizer does to the spaces of a finished output.
+        encoding_bytes: How much a Transformer keeps of the sources that it has read.
     """
 
     model: decoding.StepModel
@@ -54,6 +56,7 @@ class Generator:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     positions: Positions = None  # type: ignore[assignment]
     clean_up: Callable[[str], str] = str
+    encoding_bytes: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "positions", self.positions or Positions.of(self.model))
@@ -129,6 +132,14 @@ class Generator:
             yield from map(math.fsum, found)
         read_sources.report()
         read_targets.report()
+
+    def keeping_encodings(self, most_bytes: int = GRID_BYTES) -> "Generator":
+        """A generator whose Transformer reads each source once, however often it is decoded."""
+        return dataclasses.replace(self, encoding_bytes=most_bytes)
+
+    @functools.cached_property
+    def _encodings(self) -> Encodings:
+        return Encodings(self.model, self.encoding_bytes)
 
     def default_decoder(self) -> decoding.Decoder:
         """With the model's own settings, or else a beam of 5."""
@@ -217,7 +228,9 @@ class Generator:
         found = []
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
             lengths = list(map(len, sources[part]))
-            found += map_chunks(functools.partial(decode, part, bound), lengths, decoder.rows)
+            found += map_chunks(
+                functools.partial(decode, part, bound), lengths, self._load(decoder.rows)
+            )
         return found
 
     @as_input_errors()
@@ -232,10 +245,16 @@ class Generator:
     ) -> None:
         """Compiles all that `hypotheses` would, by decoding filler rows alone."""
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
-            for device, chunk in spread(list(map(len, sources[part])), decoder.rows):
+            lengths = list(map(len, sources[part]))
+            for device, chunk in spread(lengths, self._load(decoder.rows)):
                 filler = self.arguments(chunk._replace(places=[]), [], bound, 0, 1)
                 with jax.default_device(device):
                     decoding.decode(**filler, **details)
+
+    def _load(self, rows: int) -> Load:
+        return Load(
+            rows, sum(map(np.size, jax.tree.leaves(self.model))), self._encodings.token_bytes
+        )
 
     def _with_automata(
         self, sources: Ids, decoder: decoding.Decoder, first_line: int, texts: Sequence[str] | None
@@ -263,6 +282,7 @@ class Generator:
             ),
             "model": self.model,
             "sources": chunk.pad(sources, self.source.pad_id),
+            "encodings": self._encodings.of(chunk, sources),
             "key": jax.random.key(seed),
             "ids": chunk.take(range(first_line, first_line + len(sources))),
             "limits": limits,
@@ -287,9 +307,10 @@ class Generator:
                 chunk.pad(targets, self.model.eos_id),
                 chunk.take(target_lengths),
                 slots=chunk.slots,
+                encodings=self._encodings.of(chunk, sources),
             )
 
-        found = map_chunks(score, list(map(max, map(len, sources), target_lengths)), rows=1)
+        found = map_chunks(score, list(map(max, map(len, sources), target_lengths)), self._load(1))
         return [row[:length] for row, length in zip(found, target_lengths, strict=True)]
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import decoding
-from jaxgen.generation.batching import plan
+from jaxgen.generation.batching import Load, plan
 from tests.toy_corpus import toy_pairs
 
 
@@ -19,7 +19,7 @@ def as_on_a_gpu():
 @given(st.lists(st.integers(1, 9000), max_size=300), st.sampled_from([1, 5, 500, 9000]))
 def test_each_line_has_one_slot_of_its_own(lengths, rows):
     with as_on_a_gpu():
-        chunks = list(plan(lengths, rows))
+        chunks = list(plan(lengths, Load(rows)))
     assert sorted(place for chunk in chunks for place in chunk.places) == list(range(len(lengths)))
     assert all(len(chunk.places) <= chunk.size == chunk.slots for chunk in chunks)
 

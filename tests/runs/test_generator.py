@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import InputError, decoding
-from jaxgen.generation.batching import SPARE_PADDING, map_chunks, plan
+from jaxgen.generation.batching import SPARE_PADDING, Load, map_chunks, plan
 from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
 from tests.toy_corpus import toy_pairs
@@ -105,7 +105,7 @@ def test_misuse_is_explained(generator, tmp_path):
 @given(st.lists(st.integers(1, 300), max_size=400), st.sampled_from([1, 5, 500]))
 def test_chunks_restore_the_order_and_pad_little_beyond_twice_the_length(lengths, rows):
     found = map_chunks(
-        lambda chunk: (chunk.take(lengths), np.full(chunk.size, chunk.length)), lengths, rows
+        lambda chunk: (chunk.take(lengths), np.full(chunk.size, chunk.length)), lengths, Load(rows)
     )
     assert [length for length, _ in found] == lengths
     assert all(length <= padded for length, padded in found)
@@ -114,12 +114,12 @@ def test_chunks_restore_the_order_and_pad_little_beyond_twice_the_length(lengths
 
 
 def test_a_few_short_lines_share_a_program_with_longer_ones_but_many_do_not():
-    assert {chunk.length for chunk in plan([5, 40, 100, 200], rows=5)} == {256}
-    assert {chunk.length for chunk in plan([5] * 1000 + [5000], rows=5)} == {32, 8192}
+    assert {chunk.length for chunk in plan([5, 40, 100, 200], Load(rows=5))} == {256}
+    assert {chunk.length for chunk in plan([5] * 1000 + [5000], Load(rows=5))} == {32, 8192}
 
 
 def test_the_number_of_shapes_is_bounded():
     random = np.random.default_rng(0)
     windows = (random.integers(1, 256, size).tolist() for size in range(1, 2000, 13))
-    shapes = {chunk[1:] for lengths in windows for chunk in plan(lengths, rows=5)}
+    shapes = {chunk[1:] for lengths in windows for chunk in plan(lengths, Load(rows=5))}
     assert len(shapes) <= 4 * 3
