@@ -1,12 +1,12 @@
 """What hosts say to each other under `jax.distributed`. On one host, all of it is a plain call.
 
 Every host runs the same program. The first one leads: it alone reads the clock and writes files,
-so hosts cannot disagree, and need no shared disk.
+so hosts cannot disagree, and need no shared disk. What travels is data and never code: arrays,
+bytes and JSON's kinds of value, with lists in place of tuples.
 """
 
 import contextvars
 import functools
-import pickle
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -37,15 +37,20 @@ def on_leader(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         if is_leader():
             token = _others_wait.set(True)
             try:
-                outcome = function(*arguments, **options), None
-            except (InputError, OSError) as raised:
-                outcome = None, raised
+                outcome = {"result": function(*arguments, **options)}
+            except InputError as error:
+                outcome = {"refusal": str(error)}
+            except OSError as error:
+                file = error.filename and str(error.filename)
+                outcome = {"failure": [error.errno, error.strerror or str(error), file]}
             finally:
                 _others_wait.reset(token)
-        result, error = _unpack(multihost_utils.broadcast_one_to_all(_pack(outcome)))
-        if error:
-            raise error
-        return result
+        outcome = _unpack(multihost_utils.broadcast_one_to_all(_pack(outcome)))
+        if "refusal" in outcome:
+            raise InputError(outcome["refusal"])
+        if "failure" in outcome:
+            raise OSError(*outcome["failure"])
+        return outcome["result"]
 
     return led
 
@@ -80,12 +85,18 @@ def _is_alone() -> bool:
     return jax.process_count() == 1 or _others_wait.get()
 
 
-def _pack(value: object) -> np.ndarray:
+def _pack(value: Any) -> np.ndarray:
     """The same size on every host, and a power of two, because each size is compiled."""
-    data = pickle.dumps(value)
+    from flax import serialization  # Slow to import, and one host has no use for it.
+
+    data = serialization.msgpack_serialize(value)
+    data = len(data).to_bytes(8) + data
     words = int(multihost_utils.process_allgather(np.int32(len(data) // 4 + 1)).max())
     return np.frombuffer(data.ljust(4 << max(8, words.bit_length()), b"\0"), np.int32)
 
 
 def _unpack(words: np.ndarray) -> Any:
-    return pickle.loads(words.tobytes())
+    from flax import serialization
+
+    data = words.tobytes()
+    return serialization.msgpack_restore(data[8 : 8 + int.from_bytes(data[:8])])
