@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -9,9 +9,7 @@ def export(
         str, typer.Argument(help="multi30k, dialogsum, e2e, cmudict, or a TFDS name.")
     ],
     out: Annotated[Path, typer.Option(help="Folder for SPLIT.source and SPLIT.ref.")],
-    split: Annotated[
-        Literal["train", "validation", "test"], typer.Option(help="The part to write.")
-    ] = "test",
+    split: Annotated[str, typer.Option(help="train, validation, test, or its own name.")] = "test",
     source_field: Annotated[str | None, typer.Option(help="Field that holds the source.")] = None,
     target_field: Annotated[str | None, typer.Option(help="Field that holds the target.")] = None,
 ) -> None:

@@ -7,9 +7,9 @@ from typing import Literal, Self, get_args
 import pydantic
 
 from jaxgen.console import log
-from jaxgen.data.datasets.named import Example, read_dataset
+from jaxgen.data.datasets.named import Example, MissingSplit, read_dataset
 from jaxgen.data.headers import may_be_usual_names
-from jaxgen.data.lines import compose, one_line, zip_lines
+from jaxgen.data.lines import one_line, zip_lines
 from jaxgen.data.tables import Table
 from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.settings import Settings
@@ -33,10 +33,17 @@ class CorpusSettings(Settings):
     pairs: Path | None = None
     valid_pairs: Path | None = None
     dataset: str | None = None
+    train_split: str | None = None  # The data set's own names, where they are not the usual ones.
+    valid_split: str | None = None
+    test_split: str | None = None
     source_field: str | None = None  # A column's name or number (from 1), or a data set's field.
     target_field: str | None = None
     header: bool | None = None  # Whether a table's first row names its columns.
     encoding: str = "utf-8-sig"
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.dataset) and not (self.source or self.pairs)
 
     @pydantic.model_validator(mode="after")
     def _check_files(self) -> Self:
@@ -52,34 +59,39 @@ class CorpusSettings(Settings):
 def read_pairs(settings: CorpusSettings, split: Split) -> Iterator[tuple[str, str]] | None:
     """A split's pairs in a fixed order, or None if there is no such split.
 
-    Several references come as several pairs. Texts are as in plain files: one line each, in NFC.
+    Several references come as several pairs. A named data set's sources are one line each, as
+    `export` writes them for decoding. All other text is untouched.
     """
     examples = read_examples(settings, split)
     if examples is None:
         return None
-    return (
-        (compose(one_line(source)), compose(one_line(target)))
-        for source, targets in examples
-        for target in targets
-    )
+    if settings.is_named:
+        examples = ((one_line(source), targets) for source, targets in examples)
+    return ((source, target) for source, targets in examples for target in targets)
 
 
 def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Example] | None:
-    """Like `read_pairs`, but each source comes with its references, and all text is untouched."""
+    """Like `read_pairs`, but each source comes once, with its references."""
     if split not in get_args(Split):
         raise unknown_name("split", split, get_args(Split))
-    source, target, pairs = {
-        "train": (settings.source, settings.target, settings.pairs),
-        "validation": (settings.valid_source, settings.valid_target, settings.valid_pairs),
-        "test": (None, None, None),
+    s = settings
+    source, target, pairs, own_name = {
+        "train": (s.source, s.target, s.pairs, s.train_split or "train"),
+        "validation": (s.valid_source, s.valid_target, s.valid_pairs, s.valid_split),
+        "test": (None, None, None, s.test_split),
     }[split]
     if source and target:
         lines = zip_lines(source, target, encoding=settings.encoding, nfc=False)
         return ((text, [reference]) for text, reference in lines)
     if pairs:
         return _read_table(pairs, settings)
-    if settings.dataset and not (settings.source or settings.pairs):
-        return read_dataset(settings.dataset, split, settings.source_field, settings.target_field)
+    if s.is_named:
+        try:
+            return read_dataset(str(s.dataset), own_name or split, s.source_field, s.target_field)
+        except MissingSplit as error:
+            if own_name:
+                key = split.removesuffix("ation")
+                raise InputError(f"{error} Name it with data.{key}_split.") from None
     return None
 
 

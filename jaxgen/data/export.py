@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from jaxgen.console import log
-from jaxgen.data.corpus import CorpusSettings, Split, read_examples
-from jaxgen.data.lines import compose, one_line
+from jaxgen.data.datasets.named import read_dataset
+from jaxgen.data.lines import one_line
 from jaxgen.data.output import check_local, open_output
 from jaxgen.errors import InputError
 
@@ -18,7 +18,7 @@ MAX_REFERENCES = 200
 def export(
     dataset: str,
     out: str | Path,
-    split: Split = "test",
+    split: str = "test",
     *,
     source_field: str | None = None,
     target_field: str | None = None,
@@ -28,10 +28,7 @@ def export(
     `SPLIT.jsonl` holds the sources again with their line breaks, which mark a dialogue's turns.
     """
     check_local(out)
-    settings = CorpusSettings(dataset=dataset, source_field=source_field, target_field=target_field)
-    examples = read_examples(settings, split)
-    if examples is None:
-        raise InputError(f"{dataset} has no {split} split. Choose another with --split.")
+    examples = read_dataset(dataset, split, source_field, target_field)
     out = Path(out)
     out.mkdir(parents=True, exist_ok=True)
     with (
@@ -40,7 +37,7 @@ def export(
         _open_references(out / f"{split}.ref") as (write_references, reference_files),
     ):
         for source, references in examples:
-            print(compose(one_line(source)), file=lines)
+            print(one_line(source), file=lines)
             print(json.dumps({"source": source}, ensure_ascii=False), file=records)
             write_references(references)
     return out / f"{split}.source", reference_files
@@ -69,7 +66,7 @@ def _open_references(path: Path) -> Iterator[tuple[Callable[[Sequence[str]], Non
                 files[-1].write("\n" * done)
             texts = itertools.chain(references, itertools.repeat(""))
             for file, text in zip(files, texts, strict=False):
-                print(compose(one_line(text)), file=file)
+                print(one_line(text), file=file)
             done += 1
 
         yield write, paths

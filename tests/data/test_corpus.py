@@ -3,7 +3,6 @@ import gzip
 import io
 import json
 import logging
-import unicodedata
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -73,8 +72,7 @@ cell = st.text(st.sampled_from("aü \",;'{}[]\\\u2028\u0308"), max_size=8).map(l
 @given(st.sampled_from(list(WRITERS)), st.lists(st.tuples(cell, cell)), st.integers(4, 40))
 def test_any_text_survives_any_format(table, monkeypatch, name, rows, chunk):
     monkeypatch.setattr(lines, "_CHUNK_BYTES", chunk)
-    expected = [tuple(unicodedata.normalize("NFC", text) for text in row) for row in rows]
-    assert table(name, WRITERS[name](rows), source_field="de", target_field="en") == expected
+    assert table(name, WRITERS[name](rows), source_field="de", target_field="en") == rows
 
 
 def test_no_pair_is_dropped_on_a_guess(table, caplog):
@@ -142,7 +140,7 @@ def test_an_empty_side_is_passed_on_to_be_counted(table):
 def test_nested_fields_lists_and_line_breaks(table):
     text = json.dumps({"text": {"de": "Ein\nHund"}, "en": ["A dog", "One\r\ndog"]})
     pairs = table("a.jsonl", text, source_field="text.de", target_field="en")
-    assert pairs == [("Ein Hund", "A dog"), ("Ein Hund", "One dog")]
+    assert pairs == [("Ein\nHund", "A dog"), ("Ein\nHund", "One\r\ndog")]
 
 
 @pytest.mark.parametrize("text", ['[["Hund", "dog"], ["7", 7]]', '["Hund", "dog"]\n["7", 7]'])

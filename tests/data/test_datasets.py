@@ -11,6 +11,7 @@ import logging
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -143,13 +144,30 @@ def test_export_command(local, tmp_path, capsys):
 @pytest.mark.parametrize("name", CATALOG)
 def test_downloaded_data_equals_local_data_and_is_fetched_once(server, monkeypatch, capsys, name):
     downloaded = examples(name, "validation")
-    assert len(server.requests) == sum(map(len, CATALOG[name].files.values()))
+    assert len(server.requests) == len(CATALOG[name].files["validation"])
     server.requests.clear()
     assert examples(name, "validation") == downloaded
     assert not server.requests
     assert not capsys.readouterr().out
     monkeypatch.setenv("JAXGEN_DATA", str(server.folder))
     assert examples(name, "validation") == downloaded
+
+
+def test_the_catalog_needs_no_array_record(server, monkeypatch):
+    """It installs on Linux only."""
+    for name in [name for name in sys.modules if name.startswith("array_record")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "array_record", None)
+    assert list(read_pairs(CorpusSettings(dataset="multi30k"), "train")) == CAPTIONS
+    assert not list(server.folder.parent.rglob("*.array_record*"))
+
+
+def test_tfds_itself_can_prepare_the_catalog(server):
+    import tensorflow_datasets as tfds
+
+    builder = tfds.builder("multi30k", file_format="array_record")
+    builder.download_and_prepare()
+    assert builder.as_data_source("test")[3]["en"].decode() == CAPTIONS[3][1]
 
 
 def test_only_the_missing_file_is_downloaded(server, local):
@@ -167,7 +185,7 @@ def test_tfds_leaves_the_root_logger_as_it_was(server, monkeypatch):
 def test_a_changed_file_is_refused(server):
     (server.folder / "e2e/devset.csv").write_text("mr,ref\na,b\n")
     with pytest.raises(InputError, match=r"devset\.csv does not have the expected checksum"):
-        examples("e2e")
+        examples("e2e", "validation")
 
 
 def test_a_failed_download_says_what_to_do(server):
@@ -200,18 +218,71 @@ def test_any_tfds_text_set_by_name(server, monkeypatch, tmp_path):
         def _generate_examples(self):
             yield 0, {"question": "Wofür?", "answers": {"text": ["a", "b"], "start": [1, 2]}}
 
-    with pytest.raises(
-        InputError, match=r"Set source_field.*(question, answers.text|text, question)"
-    ):
+    with pytest.raises(InputError, match=r"Set source_field.*answers.text"):
         examples("quiz")
     quiz = CorpusSettings(dataset="quiz", source_field="question", target_field="answers.text")
     assert list(read_pairs(quiz, "validation")) == [("Wofür?", "a"), ("Wofür?", "b")]
     assert read_pairs(quiz, "test") is None
 
-    monkeypatch.setenv("JAXGEN_DATA", str(tmp_path / "tfds"))
+    monkeypatch.setenv("JAXGEN_DATA", str(tmp_path / "tfds/jaxgen"))
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "elsewhere"))
     assert len(list(read_pairs(quiz, "train"))) == 2
     assert not (tmp_path / "elsewhere").exists()
+
+
+@pytest.fixture
+def triples(server, monkeypatch):
+    """TFDS's own `web_nlg`, whose download and XML are replaced by these records."""
+    import tensorflow_datasets as tfds
+
+    def generate(self):
+        calls.append(self)
+        for number, (name, text) in enumerate(records):
+            cells = zip(("subject", "predicate", "object"), (name, "city", "Köln"), strict=True)
+            table = [{"column_header": h, "row_number": 0, "content": c} for h, c in cells]
+            record = {"input_text": {"table": table, "context": "Airport"}, "target_text": text}
+            yield f"Id{number}", record
+
+    calls, records = [], [(f"N{n // 2}", f"Text {n}.") for n in range(20)]
+    builder = tfds.builder_cls("web_nlg")
+    monkeypatch.setattr(builder, "_generate_examples", generate)
+    monkeypatch.setattr(
+        builder, "_split_generators", lambda self, dl_manager: {"all_": self._generate_examples()}
+    )
+    return records, calls
+
+
+def test_a_record_is_one_source_in_its_original_place(triples, tmp_path):
+    source, references = export("web_nlg", tmp_path / "out", "all_")
+    assert source.read_text().splitlines() == [
+        f"context[Airport], subject[N{n}], predicate[city], object[Köln]" for n in range(10)
+    ]
+    assert [path.read_text().split(".\n")[:-1] for path in references] == [
+        [f"Text {n}" for n in range(first, 20, 2)] for first in (0, 1)
+    ]
+    cells = examples("web_nlg", train_split="all_", source_field="input_text.table.content")
+    assert cells[:2] == [("N0 | city | Köln", ["Text 0."]), ("N0 | city | Köln", ["Text 1."])]
+
+
+def test_a_missing_split_lists_the_others(triples, tmp_path):
+    with pytest.raises(InputError, match="no split 'test'. Choose from: all_"):
+        export("web_nlg", tmp_path / "out")
+    with pytest.raises(InputError, match=r"Choose from: all_\. Name it with data\.train_split"):
+        examples("web_nlg")
+    assert len(examples("web_nlg", "validation", valid_split="all_")) == 10
+
+
+def test_bad_bytes_in_a_record_are_an_error(triples):
+    triples[0][6] = ("N3", "Köln".encode("latin-1"))
+    with pytest.raises(InputError, match=r"web_nlg, all_, record 7: .* not UTF-8"):
+        examples("web_nlg", train_split="all_")
+
+
+def test_hosts_that_share_a_disk_prepare_a_set_once(triples):
+    with ThreadPoolExecutor() as hosts:
+        found = list(hosts.map(lambda _: examples("web_nlg", train_split="all_"), range(3)))
+    assert found[0] == found[1] == found[2]
+    assert len(triples[1]) == 1
 
 
 def test_a_misspelt_name(server):
@@ -273,3 +344,7 @@ def test_the_real_files_pass_their_checksums(
         server.pins[url.replace(URLS[name], CATALOG[name].url)] = pin
     monkeypatch.delenv("JAXGEN_DATA")
     assert splits() == direct
+
+
+def test_training_sees_a_dialogue_as_export_writes_it(local):
+    assert next(read_pairs(CorpusSettings(dataset="dialogsum"), "train"))[0] == "A: Hi. B: Bye."

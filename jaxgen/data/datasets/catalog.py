@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxgen.data.lines import zip_lines
+from jaxgen.data.lines import one_line, zip_lines
 from jaxgen.data.tables import Table
 
 Record = dict[str, str | list[str]]
@@ -30,7 +30,7 @@ def _dialogsum(path: Path) -> Iterator[Record]:
     fields = ["dialogue", *(name for name in table.names if name.startswith("summary"))]
     for line, cells in table.select(fields):
         dialogue, *summaries = (table.text(cell, line) for cell in cells)
-        yield {"dialogue": dialogue, "summary": summaries}
+        yield {"dialogue": dialogue, "summary": list(map(one_line, summaries))}
 
 
 def _e2e(path: Path) -> Iterator[Record]:

@@ -1,33 +1,49 @@
 """From a data set's name to its sources and references."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 
 from jaxgen.data.datasets import pronunciations
 from jaxgen.data.datasets.catalog import CATALOG, Record, local_file
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.data.texts import one_or_many
+from jaxgen.errors import InputError, argument, unknown_name
 
 Example = tuple[str, list[str]]
+_OTHER_NAMES = {"validation": ("valid", "val", "dev")}
+
+
+class MissingSplit(InputError):
+    """The data set has no split of that name."""
 
 
 def read_dataset(
     name: str, split: str, source_field: str | None = None, target_field: str | None = None
-) -> Iterator[Example] | None:
-    """Each source with its references, or None if the data set has no such split."""
+) -> Iterator[Example]:
+    """Each source with its references, in the order of the original files."""
     name = "multi30k" if name == "multi30k/raw" else name
     wanted = (source_field, target_field)
     if name == "cmudict":
         fields = _choose(name, wanted, pronunciations.FIELDS, pronunciations.FIELDS)
+        split = _find_split(name, split, pronunciations.SPLITS)
         return _examples(pronunciations.read_pronunciations(split), *fields)
     if data := CATALOG.get(name):
         fields = _choose(name, wanted, data.fields, data.fields)
-        paths = [local_file(name, file) for file in data.files[split]]
-        if all(paths):
-            return _examples(data.parse(*paths), *fields)
-    if not data and Path(name).is_file():
+        files = data.files[_find_split(name, split, data.files)]
+        paths = [local_file(name, file) or _tfds(name).download(name, file) for file in files]
+        return _examples(data.parse(*paths), *fields)
+    if Path(name).is_file():
         raise InputError(
-            f"{name} is a file, and not a data set's name. To train on it, use --pairs."
+            f"{name} is a file, and not a data set's name. To train on it, use {argument('pairs')}."
         )
+    tfds = _tfds(name)
+    builder = tfds.find_builder(name)
+    fields = _choose(name, wanted, builder.info.supervised_keys, tfds.text_fields(builder))
+    builder = tfds.prepared(name, builder)
+    return tfds.read_examples(builder, _find_split(name, split, builder.info.splits), *fields)
+
+
+def _tfds(name: str) -> ModuleType:
     try:
         from jaxgen.data.datasets import prepared  # Slow to import, and GPU images often lack TFDS.
     except ImportError as error:
@@ -35,10 +51,14 @@ def read_dataset(
             f"'{name}' is not under JAXGEN_DATA, and fetching it needs TFDS ({error}). "
             "Run: pip install tensorflow-datasets h5py importlib-resources."
         ) from None
-    builder = prepared.find_builder(name)
-    fields = _choose(name, wanted, builder.info.supervised_keys, prepared.text_fields(builder))
-    records = prepared.read_records(builder, split, fields)
-    return None if records is None else _examples(records, *fields)
+    return prepared
+
+
+def _find_split(name: str, split: str, known: Collection[str]) -> str:
+    for candidate in (split, *_OTHER_NAMES.get(split, ())):
+        if candidate in list(known):
+            return candidate
+    raise MissingSplit(f"{name} has no split '{split}'. Choose from: {', '.join(known)}.")
 
 
 def _choose(
@@ -61,7 +81,8 @@ def _choose(
         target = str(defaults[-1])
     if source is None or target is None:
         raise InputError(
-            f"Set source_field and target_field for {name}. Its text fields: {', '.join(known)}."
+            f"Set {argument('source_field')} and {argument('target_field')} for {name}. "
+            f"Its text fields: {', '.join(known)}."
         )
     return source, target
 
@@ -69,5 +90,5 @@ def _choose(
 def _examples(records: Iterator[Record], source_field: str, target_field: str) -> Iterator[Example]:
     for record in records:
         sources, targets = record[source_field], record[target_field]
-        for source in [sources] if isinstance(sources, str) else sources:
-            yield source, [targets] if isinstance(targets, str) else targets
+        for source in one_or_many(sources):  # Several, where a set is read in reverse.
+            yield source, one_or_many(targets)

@@ -1,27 +1,49 @@
-"""Any TFDS data set as records of text. It is downloaded and prepared on first use."""
+"""What goes through TFDS: downloads of our catalog's files, and any text data set of its own."""
 
 import contextlib
 import difflib
 import functools
+import inspect
+import itertools
 import operator
 import re
+import shutil
 import sys
-import unicodedata
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-import numpy as np
+import filelock
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core import read_only_builder, registered
 
 from jaxgen.console import log, root_logger_kept
-from jaxgen.data.datasets import builders  # noqa: F401  (registers ours)
-from jaxgen.data.datasets.catalog import CATALOG, Record, local_folder
+from jaxgen.data.datasets import builders, features
+from jaxgen.data.datasets.catalog import CATALOG, local_folder
+from jaxgen.data.output import replacing
+from jaxgen.data.tokens import chunks
 from jaxgen.errors import InputError, missing_extra, unknown_name
 
 _FORMAT = "array_record"  # The format that is read without TensorFlow.
-_SPLIT_NAMES = {"validation": ("validation", "valid", "val", "dev")}
-_BATCH = 1024
+_KEY_SPACING = 1 << 100  # TFDS sorts a large split in buckets, by the top of a 128-bit key.
+
+
+@root_logger_kept()
+def download(name: str, file: str) -> Path:
+    """A file of our catalog, fetched once and checked. Nothing is prepared: it is read as it is."""
+    path, url = _home() / name / file, f"{CATALOG[name].url}/{file}"
+    if not path.is_file():
+        log.info(f"Downloading {url} to {path}.")
+        with _fetching(name):
+            manager = tfds.download.DownloadManager(
+                download_dir=_downloads(),
+                url_infos=builders.Multi30k.url_infos,
+                dataset_name=name.partition("/")[0],
+            )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as draft:
+                shutil.copyfile(manager.download(url), draft)
+    return path
 
 
 @root_logger_kept()
@@ -35,7 +57,7 @@ def find_builder(name: str) -> Any:
         if folder := local_folder():
             with contextlib.suppress(registered.DatasetNotFoundError):
                 return read_only_builder.builder_from_files(name, data_dir=folder)
-        return tfds.builder(name, try_gcs=False, file_format=_FORMAT)
+        return tfds.builder(name, try_gcs=False, data_dir=_home(), file_format=_FORMAT)
     except registered.DatasetNotFoundError:
         ours = [*CATALOG, "cmudict"]
         nearest = difflib.get_close_matches(
@@ -48,57 +70,94 @@ def find_builder(name: str) -> Any:
 
 
 def text_fields(builder: Any) -> list[str]:
-    """The features that hold text or lists of text. Nested ones are `outer.inner`."""
-
-    def walk(info: Any, path: tuple[str, ...]) -> Iterator[str]:
-        if isinstance(info, dict):
-            for key, inner in info.items():
-                yield from walk(inner, (*path, key))
-        elif np.dtype(info.np_dtype).kind in "OUS":
-            yield ".".join(path)
-
-    return list(walk(builder.info.features.get_tensor_info(), ()))
+    return list(features.text_fields(builder.info.features.get_tensor_info()))
 
 
 @root_logger_kept()
-def read_records(builder: Any, split: str, fields: tuple[str, str]) -> Iterator[Record] | None:
+def prepared(name: str, builder: Any) -> Any:
+    """The builder once its data is on disk."""
     if not builder.is_prepared():
-        _prepare(builder)
-    found = [name for name in _SPLIT_NAMES.get(split, (split,)) if name in builder.info.splits]
-    if not found:
-        return None
+        with _fetching(name):
+            builder = find_builder(name)  # Another host may have held the lock, and done the work.
+            if not builder.is_prepared():
+                log.info(f"Downloading and preparing {name} in {builder.data_dir}.")
+                _keep_order(builder)
+                config = tfds.download.DownloadConfig(try_download_gcs=False)
+                builder.download_and_prepare(download_dir=_downloads(), download_config=config)
+    return builder
+
+
+@root_logger_kept()
+def read_examples(
+    builder: Any, split: str, source_field: str, target_field: str
+) -> Iterator[tuple[str, list[str]]]:
     try:
-        source = builder.as_data_source(found[0])
+        records = builder.as_data_source(split)
     except NotImplementedError:
         raise InputError(
             f"{builder.data_dir} is not in the {_FORMAT} format. "
-            "Set TFDS_DATA_DIR to another folder, where it will be prepared again."
+            "Unset JAXGEN_DATA, and it will be prepared again."
         ) from None
-    batches = (
-        range(start, min(start + _BATCH, len(source))) for start in range(0, len(source), _BATCH)
-    )
-    return (
-        {
-            field: _text(functools.reduce(operator.getitem, field.split("."), example))
-            for field in fields
-        }
-        for batch in batches
-        for example in source.__getitems__(batch)
-    )
+    if "train" not in split and not builder.info.disable_shuffling:
+        log.warning(f"TFDS shuffled {builder.data_dir}, so others' outputs will not line up.")
+
+    def pairs() -> Iterator[tuple[str, list[str]]]:
+        batches = map(records.__getitems__, chunks(range(len(records)), 1024))
+        for number, record in enumerate(itertools.chain.from_iterable(batches), 1):
+            try:
+                source, target = _field(record, source_field), _field(record, target_field)
+                yield features.as_text(source), features.as_references(target)
+            except UnicodeDecodeError as error:
+                raise InputError(
+                    f"{builder.name}, {split}, record {number}: {error.object[:40]!r} is not "
+                    "UTF-8 text. Choose another field, or mend a copy and use that as a file."
+                ) from None
+
+    if not isinstance(_field(builder.info.features.get_tensor_info(), source_field), dict):
+        return pairs()
+    # TFDS repeats a table for each of its references.
+    groups = itertools.groupby(pairs(), key=operator.itemgetter(0))
+    return ((table, [text for _, texts in group for text in texts]) for table, group in groups)
 
 
-def _prepare(builder: Any) -> None:
-    log.info(f"Downloading and preparing {builder.name} in {builder.data_dir}.")
+def _field(record: Any, name: str) -> Any:
+    return functools.reduce(operator.getitem, name.split("."), record)
+
+
+def _keep_order(builder: Any) -> None:
+    """TFDS would sort the records by a hash of their keys. Beam pipelines have no order to keep."""
+    generate = getattr(builder, "_generate_examples", None)
+    if generate and inspect.isgeneratorfunction(generate):
+
+        def numbered(*arguments: Any, **options: Any) -> Iterator[tuple[int, Any]]:
+            for number, (_, record) in enumerate(generate(*arguments, **options)):
+                yield number * _KEY_SPACING, record
+
+        builder._generate_examples = numbered
+        builder.info.as_proto.disable_shuffling = True
+
+
+def _home() -> Path:
+    """Apart from the user's other copies, whose code counts on their being shuffled."""
+    return Path(tfds.core.constants.DATA_DIR).expanduser() / "jaxgen"
+
+
+def _downloads() -> Path:
+    return _home().with_name("downloads")
+
+
+@contextlib.contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    """One process at a time, as TFDS takes no lock, and with its errors made short."""
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its notes.
-            builder.download_and_prepare(
-                download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-            )
+        _home().mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(_home() / ".lock"), contextlib.redirect_stdout(sys.stderr):
+            yield
     except ImportError as error:
         if "tensorflow" in str(error).lower():
-            raise missing_extra(f"Preparing {builder.name}", "tensorflow") from None
+            raise missing_extra(f"Preparing {name}", "tensorflow") from None
         raise InputError(
-            f"Preparing {builder.name} needs another package ({_brief(error)}). Install it."
+            f"Preparing {name} needs another package ({_brief(error)}). Install it."
         ) from None
     except tfds.download.download_manager.NonMatchingChecksumError as error:
         url = str(error).partition(",")[0].removeprefix("Artifact ")
@@ -107,17 +166,9 @@ def _prepare(builder: Any) -> None:
         ) from None
     except (OSError, AssertionError, tfds.download.DownloadError) as error:
         raise InputError(
-            f"Could not prepare {builder.name}: {_brief(error)}\n"
+            f"Could not prepare {name}: {_brief(error)}\n"
             "Check the connection, or put a copy in the folder that JAXGEN_DATA names."
         ) from None
-
-
-def _text(value: Any) -> Any:
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
-    return [_text(item) for item in value]
 
 
 def _brief(error: Exception) -> str:

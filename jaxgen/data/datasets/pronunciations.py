@@ -11,6 +11,7 @@ from jaxgen.data.lines import read_lines
 from jaxgen.errors import missing_extra
 
 FIELDS = ("word", "phonemes")
+SPLITS = ("train", "validation", "test")
 _BUCKETS = 126  # Of about 1,000 words each.
 _HELD_OUT = {0: "validation", 1: "test"}
 
