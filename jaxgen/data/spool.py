@@ -1,12 +1,13 @@
-"""One pass over a corpus, into a clean temporary copy that later passes read.
+"""One pass over a corpus, into a temporary copy that later passes read.
 
-The copy lets a corpus come from a pipe or be larger than memory, and its checksum is the same
+The copy lets a corpus come from a pipe or be larger than memory, and its checksums are the same
 however the corpus was saved.
 """
 
+import array
 import hashlib
-import heapq
 import itertools
+import json
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,12 +15,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
 
+import numpy as np
+from jaxtyping import UInt64
+
 from jaxgen.console import log
 from jaxgen.data.corpus import CorpusSettings, read_pairs
+from jaxgen.data.layout import escape
 from jaxgen.data.vocabulary import tidy
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 
 Pair = tuple[str, str]
+SourceHashes = UInt64[np.ndarray, "sources"]
 MOST_HELD_OUT = 1000
 SHARE_HELD_OUT = 0.05
 
@@ -31,85 +37,108 @@ class Side:
     alphabet: set[str] = field(default_factory=set)
     size: int = 0  # in bytes, which compares across scripts better than words do
 
-    def count(self, text: str) -> None:
-        self.alphabet.update(text)
-        self.size += len(text.encode())
+
+@dataclass(frozen=True)
+class Past:
+    """What the weights have met already: the sources they were trained on, and their corpus."""
+
+    sources: SourceHashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    corpus: CorpusSettings = field(default_factory=CorpusSettings)
 
 
 class Spool:
+    """`trained_on` holds the sources of the training pairs, and those of the past."""
+
     def __init__(
-        self, train: Iterable[Pair], validation: Iterable[Pair] | None, file: IO[bytes]
+        self, train: Iterable[Pair], validation: Iterable[Pair] | None, file: IO[bytes], past: Past
     ) -> None:
         self._file = file
         self.source, self.target = Side(), Side()
-        self.count = 0
-        checksum = hashlib.sha256()
-        for source, target in _whole_pairs(train, "training"):
-            checksum.update(line := _line(source, target))
-            file.write(line)
-            self.source.count(source)
-            self.target.count(target)
-            self.count += 1
-        self._held_out: set[str] = set()
+        # White space has a checksum of its own, because runs of format 1 did not see it.
+        digests = {name: hashlib.sha256() for name in ("training", "validation", "layout")}
+
+        def note(pair: Pair, split: str) -> None:
+            digests[split].update("{}\t{}\n".format(*map(tidy, pair)).encode())
+            for side, text in zip((self.source, self.target), map(escape, pair), strict=True):
+                digests["layout"].update(line := f"{text}\n".encode())
+                if split == "training":
+                    side.alphabet.update(text)
+                    side.size += len(line) - 1
+
+        hashes = array.array("Q")
+        for pair in _whole_pairs(train, "training"):
+            note(pair, "training")
+            file.write(f"{json.dumps(pair, ensure_ascii=False)}\n".encode())
+            hashes.append(_hash(pair[0]))
+        self.count, sources = len(hashes), np.array(hashes)
+        self._is_trained = np.ones(self.count, bool)
         if validation is None:
-            self.validation = self._hold_out()
-        else:
-            self.validation = list(_whole_pairs(validation, "validation"))
-        validation_lines = b"".join(itertools.starmap(_line, self.validation))
-        self.checksums = {
-            "training": checksum.hexdigest(),
-            "validation": hashlib.sha256(validation_lines).hexdigest(),
-        }
+            validation = self._hold_out(sources, past)
+        self.validation = list(_whole_pairs(validation, "validation"))
+        for pair in self.validation:
+            note(pair, "validation")
+        self.checksums = {name: digest.hexdigest() for name, digest in digests.items()}
+        self.trained_on: SourceHashes = np.union1d(past.sources, sources[self._is_trained])
+        own = np.array([_hash(source) for source, _ in self.validation], np.uint64)
+        if (seen := np.isin(own, self.trained_on).sum()) > SHARE_HELD_OUT * len(own):
+            log.warning("%d of the %d validation sources are trained on too.", seen, len(own))
 
     def pairs(self) -> Iterator[Pair]:
         """The training pairs, less any that are held out."""
-        self._file.seek(0)
-        for line in self._file:
-            source, target = line.decode().removesuffix("\n").split("\t")
-            if source not in self._held_out:
-                yield source, target
+        return self._read(self._is_trained)
 
     def sample(self, most: int) -> list[Pair]:
         return list(itertools.islice(self.pairs(), 0, None, -(-self.count // most)))
 
-    def _hold_out(self) -> list[Pair]:
-        """Whole sources are held out, by hash: none is on both sides, and the seed has no say."""
-        wanted = max(1, min(MOST_HELD_OUT, int(self.count * SHARE_HELD_OUT)))
-        ranked = heapq.nsmallest(
-            wanted + 1, self.pairs(), key=lambda pair: (zlib.crc32(pair[0].encode()), pair[0])
+    def _read(self, chosen: Iterable[bool]) -> Iterator[Pair]:
+        self._file.seek(0)
+        return (tuple(json.loads(line)) for line in itertools.compress(self._file, chosen))
+
+    def _hold_out(self, sources: SourceHashes, past: Past) -> Iterable[Pair]:
+        """Whole sources that are new to the weights, chosen by hash, so the seed has no say."""
+        remedy = (
+            f"Give {argument('valid_pairs')}, or {argument('valid_source')} and "
+            f"{argument('valid_target')}."
         )
-        sources = {source for source, _ in ranked[:wanted]}
-        held = [pair for pair in self.pairs() if pair[0] in sources]
-        if len(held) == self.count:
-            log.warning("Too few different sources to hold any out: validating on training pairs.")
-            return ranked
-        self._held_out = sources
-        log.info("No validation data given: held out %d of %d pairs.", len(held), self.count)
-        return held
+        new = np.sort(sources[~np.isin(sources, past.sources)])
+        if not len(new):
+            if (inherited := read_pairs(past.corpus, "validation")) is None:
+                raise InputError(f"The weights were trained on all these sources. {remedy}")
+            log.info("init.run was trained on all these sources, so its validation data is used.")
+            return inherited
+        wanted = max(1, min(MOST_HELD_OUT, int(self.count * SHARE_HELD_OUT)))
+        held = np.isin(sources, new[:wanted])
+        if held.all() and (held := sources == new[0]).all():
+            raise InputError(f"All pairs have one source, so none can be held out. {remedy}")
+        self._is_trained = ~held
+        log.info("No validation data given: held out %d of %d pairs.", held.sum(), self.count)
+        return self._read(held)
 
 
 @contextmanager
-def spool(settings: CorpusSettings) -> Iterator[Spool]:
+def spool(settings: CorpusSettings, past: Past | None = None) -> Iterator[Spool]:
     train = read_pairs(settings, "train")
     if train is None:
         raise InputError(
-            "No training data. Give --source and --target, --pairs, a preset or a config file."
+            f"No training data. Give {argument('source')} and {argument('target')}, "
+            f"{argument('pairs')}, a preset or a config file."
         )
     with tempfile.TemporaryFile() as file:
-        yield Spool(train, read_pairs(settings, "validation"), file)
+        yield Spool(train, read_pairs(settings, "validation"), file, past or Past())
 
 
-def _line(source: str, target: str) -> bytes:
-    return f"{source}\t{target}\n".encode()
+def _hash(source: str) -> int:
+    """The first half decides what is held out. The second keeps millions of sources apart."""
+    data = tidy(source).encode()
+    return zlib.crc32(data) << 32 | zlib.crc32(data[::-1])
 
 
 def _whole_pairs(pairs: Iterable[Pair], split: str) -> Iterator[Pair]:
     kept = skipped = 0
     for pair in pairs:
-        source, target = map(tidy, pair)
-        if source and target:
+        if all(text.replace("\ufeff", "").strip() for text in pair):
             kept += 1
-            yield source, target
+            yield pair
         else:
             skipped += 1
     if not kept:

@@ -164,10 +164,10 @@ def _count_titles(sample: list[Row]) -> int:
 
 
 def _less_closing_empty_lines(rows: Iterable[Row]) -> Iterator[Row]:
-    """Editors leave these at the end of a file. Having no separator, they are not rows."""
+    """Editors leave these at the end of a file, as Markdown does a fence. They are not rows."""
     pending = []
     for row in rows:
         pending.append(row)
-        if len(row.cells) > 1 or row.width:
+        if len(row.cells) > 1 or (row.width and row.cells != ["```"]):
             yield from pending
             pending = []

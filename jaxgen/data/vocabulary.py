@@ -3,14 +3,15 @@
 import functools
 import io
 import itertools
-import re
-import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Protocol
 
 from pydantic import Field
 
+from jaxgen.data.layout import escape, unescape
+from jaxgen.data.lines import compose
 from jaxgen.errors import InputError
 from jaxgen.settings import Settings
 
@@ -18,11 +19,12 @@ Kind = Literal["bpe", "unigram", "char", "word"]
 PieceCount = Annotated[int, Field(ge=8, le=1_000_000)]
 _LONGEST_PIECE = 64  # characters, with room to spare; spares tokenising all of a huge line
 _LONGEST_SAMPLE = 16_384  # characters; SentencePiece's BPE aborts on much longer words
-_RESERVED = re.compile("[\0▅]")  # SentencePiece learns nothing from a text that holds one
+_RARE = 1e-4  # a character's share of the text
+_SHARE_FOR_RARE = 0.02  # of a vocabulary's size
 
 
 class VocabularySettings(Settings):
-    """Sizes are upper bounds. A joint vocabulary follows the target's settings."""
+    """Sizes are upper bounds, but for rare characters. A joint vocabulary is as the target's."""
 
     source_kind: Kind = "bpe"
     target_kind: Kind = "bpe"
@@ -51,8 +53,8 @@ class Vocabulary(Protocol):
 
 
 def tidy(text: str) -> str:
-    """Composed accents and single spaces. Nothing else changes, so outputs keep their spelling."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
+    """Composed accents and single spaces, for telling whether two texts say the same."""
+    return " ".join(compose(text).replace("\ufeff", "").split())
 
 
 def encode_within(
@@ -63,8 +65,8 @@ def encode_within(
     A cut text keeps what closes every text: the end token, or the rest of a template.
     """
     room = most * _LONGEST_PIECE
-    texts = [text if len(text) < room else tidy(text) for text in texts]
-    frame, *encoded = vocabulary.encode(["", *(text[:room] for text in texts)])
+    heads = [text[:room] if len(text) > room and len(tidy(text)) > room else text for text in texts]
+    frame, *encoded = vocabulary.encode(["", *heads])
 
     def cut(ids: list[int]) -> list[int]:
         pairs = zip(frame[::-1], ids[::-1], strict=False)
@@ -72,8 +74,8 @@ def encode_within(
         return ids[: most - closing] + ids[len(ids) - closing :]
 
     return [
-        (cut(ids) if len(ids) > most else ids, len(ids) > most or len(text) > room)
-        for text, ids in zip(texts, encoded, strict=True)
+        (cut(ids) if len(ids) > most else ids, len(ids) > most or len(head) < len(text))
+        for text, head, ids in zip(texts, heads, encoded, strict=True)
     ]
 
 
@@ -82,12 +84,15 @@ class SentencePieceTokenizer:
 
     pad_id, bos_id, eos_id, unknown_id = 0, 1, 2, 3
     special_ids = (pad_id, bos_id, unknown_id)
+    drops_opening_space = True
 
     def __init__(self, serialised: bytes) -> None:
         import sentencepiece  # Checking a config imports this module, and should not wait for it.
 
         self.serialised = serialised
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialised)
+        self._escaped_pieces: list[str] = self._processor.id_to_piece(list(range(len(self))))
+        self._known = set("".join(self._escaped_pieces))
 
     @classmethod
     def read(cls, path: Path) -> "SentencePieceTokenizer":
@@ -102,16 +107,17 @@ class SentencePieceTokenizer:
     def learn(
         cls, texts: Iterable[str], alphabet: set[str], kind: Kind, size: int
     ) -> "SentencePieceTokenizer":
-        """Every character of `alphabet` gets a piece, even where that takes more than `size`.
-
-        SentencePiece keeps three for itself: NUL and `▅` stay unknown, and `▁` is a space.
-        """
+        """Every character of `alphabet` gets a piece. Many rare ones come on top of `size`."""
         import sentencepiece
 
-        sample = [_RESERVED.sub(" ", text[:_LONGEST_SAMPLE]) for text in texts]
+        sample = [escape(text[:_LONGEST_SAMPLE]) for text in texts]
         if kind != "word":
-            sample += sorted(alphabet - {" "})
-            size = max(size, len(alphabet) + 8)
+            counts = Counter("".join(sample))
+            letters = set(map(escape, alphabet - {" "})) | counts.keys() - {" "}
+            fewest = _RARE * counts.total()
+            rare = sum(counts[letter] < fewest for letter in letters)
+            size = max(size, size + rare - int(_SHARE_FOR_RARE * size), len(letters) + 9)
+            sample += sorted(letters)
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(sample),
@@ -141,10 +147,23 @@ class SentencePieceTokenizer:
 
     @functools.cached_property
     def pieces(self) -> Sequence[str]:
-        return self._processor.id_to_piece(list(range(len(self))))
+        return list(map(unescape, self._escaped_pieces))
+
+    @functools.cached_property
+    def piece_bytes(self) -> Sequence[bytes]:
+        """What each id prints. Unlike `pieces`, it tells a space from a `▁` of the text."""
+        texts = (unescape(piece.replace("▁", " ")) for piece in self._escaped_pieces)
+        return [text.encode() if n > self.unknown_id else b"" for n, text in enumerate(texts)]
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return self._processor.encode([tidy(text) for text in texts], add_eos=True)
+        found = self._processor.encode([escape(text, self._known) for text in texts], add_eos=True)
+        for place, ids in enumerate(found):
+            if self.unknown_id in ids:  # In a vocabulary of words, a tab joins two into a new one.
+                apart = self._processor.encode(
+                    escape(tidy(texts[place]), self._known), add_eos=True
+                )
+                found[place] = min(ids, apart, key=lambda row: row.count(self.unknown_id))
+        return found
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        return [self._processor.decode(list(row)) for row in ids]
+        return [unescape(self._processor.decode(list(row))) for row in ids]

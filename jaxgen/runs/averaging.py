@@ -12,7 +12,8 @@ from jaxgen.console import log
 from jaxgen.data.output import check_local
 from jaxgen.errors import InputError, argument
 from jaxgen.runs.checkpoints import Checkpoint, Checkpoints, Which, read_checkpoint
-from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.folder import TRAINED_ON, RunFolder
+from jaxgen.runs.tokenizers import write_files
 
 
 def average(
@@ -54,7 +55,7 @@ def average(
         name: (totals[name] / len(taken)).astype(array.dtype)
         for name, array in found.items["weights"].items()
     }
-    _write(folders[0], Checkpoint(found.step, {"weights": mean}, {"finished": True}), taken, out)
+    _write(folders, Checkpoint(found.step, {"weights": mean}, {"finished": True}), taken, out)
     log.info("%s is the mean of steps %s.", out, ", ".join(str(one["step"]) for one in taken))
     return out
 
@@ -100,15 +101,19 @@ def _distinct(folder: RunFolder, names: Sequence[Which]) -> Iterator[Checkpoint]
             yield found
 
 
-def _write(like: RunFolder, mean: Checkpoint, taken: list[dict], out: Path) -> None:
+def _write(folders: Sequence[RunFolder], mean: Checkpoint, taken: list[dict], out: Path) -> None:
     """The run appears whole or not at all. It has no history, as it was not trained itself."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".jaxgen-", dir=out.parent) as scratch:
         draft = Path(scratch, "run")
-        draft.mkdir()
-        for path in like.path.glob("[!.]*"):
-            if path.name in ("config.yaml", "run.json") or path.suffix == ".model":
-                shutil.copyfile(path, draft / path.name)
+        like = folders[0]
+        write_files(draft, like.tokenizers().files())
+        for name in ("config.yaml", "run.json"):
+            shutil.copyfile(like.path / name, draft / name)
+        if (like.path / "code").is_dir():
+            shutil.copytree(like.path / "code", draft / "code")
+        if met := [found for one in folders if (found := one.trained_on()) is not None]:
+            np.unique(np.concatenate(met)).tofile(draft / TRAINED_ON)
         (draft / "averaged.json").write_text(json.dumps(taken, indent=2) + "\n", "utf-8")
         Checkpoints(RunFolder(draft), "latest").save(*mean)
         draft.replace(out)

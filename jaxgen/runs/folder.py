@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from jaxgen import __version__
 from jaxgen.data.output import open_output, replacing
 from jaxgen.data.output_length import LengthLimit
+from jaxgen.data.spool import SourceHashes
 from jaxgen.errors import InputError, argument
 from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.runs import code
@@ -22,6 +24,7 @@ from jaxgen.runs.locks import sole_writer
 from jaxgen.runs.tokenizers import Tokenizers, Vocabularies, write_files
 from jaxgen.settings import read_yaml
 
+TRAINED_ON = "trained_on.uint64"
 _NEW_IN_FORMAT_2 = {"loss", "text"}
 _PACKAGES = ("jax", "flax", "optax", "orbax-checkpoint", "sentencepiece", "sacrebleu")
 
@@ -88,6 +91,11 @@ class RunFolder:
     def length_limit(self) -> LengthLimit:
         return LengthLimit(**self._read_facts()["length_limit"])
 
+    def trained_on(self) -> SourceHashes | None:
+        """The sources that the weights have met. Runs of format 1 do not record them."""
+        path = self.path / TRAINED_ON
+        return np.fromfile(path, "<u8") if path.exists() else None
+
     def history(self) -> list[dict[str, Any]]:
         """The rows of `metrics.jsonl`, less a last one that is not fully written."""
         *lines, _ = self._history_bytes().split(b"\n")
@@ -124,6 +132,7 @@ class RunFolder:
         checksums: Mapping[str, str],
         tokenizers: Tokenizers,
         limit: LengthLimit,
+        trained_on: SourceHashes,
     ) -> None:
         """`run.json` comes first and marks the folder as ours; `config.yaml` marks it complete."""
         models = tokenizers.files()
@@ -138,7 +147,7 @@ class RunFolder:
         }
         with open_output(self._facts) as out:
             out.write(json.dumps(facts, indent=2) + "\n")
-        write_files(self.path, models | copies)
+        write_files(self.path, models | copies | {TRAINED_ON: trained_on.astype("<u8").tobytes()})
         with open_output(self._config) as out:
             yaml.safe_dump(config.model_dump(mode="json"), out, sort_keys=False, allow_unicode=True)
 
@@ -181,7 +190,7 @@ class RunFolder:
         try:
             facts = json.loads(self._facts.read_bytes())
             LengthLimit(**facts["length_limit"])
-            if facts["data_sha256"].keys() == {"training", "validation"}:
+            if facts["data_sha256"].keys() >= {"training", "validation"}:
                 return facts
         except (ValueError, LookupError, TypeError):
             pass

@@ -11,6 +11,7 @@ import jax
 from jaxgen import hosts
 from jaxgen.console import log
 from jaxgen.data.batches import Batches
+from jaxgen.data.output import check_local
 from jaxgen.data.spool import spool
 from jaxgen.errors import InputError
 from jaxgen.models.settings import UserModelSettings
@@ -19,7 +20,7 @@ from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.interruptions import advice_on_stops
 from jaxgen.runs.tokenizers import Tokenizers, write_files
 from jaxgen.runs.trained import model_spec, user_model
-from jaxgen.training import loop, origins, resuming
+from jaxgen.training import loop, origins, resuming, splits
 from jaxgen.training.configure import configure
 from jaxgen.training.devices import Devices
 from jaxgen.training.forced import has_fast_path
@@ -76,6 +77,8 @@ def train_together(
 
     Prepared data is kept in `cache`, if one is given. Returns each run's error, if it diverged.
     """
+    for out in outs:
+        check_local(out)
     if tensorboard:
         writer_class()
     _check_parts(configs[0])
@@ -83,7 +86,8 @@ def train_together(
     with advice_on_stops(folders[0].path), ExitStack() as held:
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         cache = (cache or folders[0].token_cache) if hosts.is_leader() else scratch
-        with spool(resuming.data_settings(configs[0], folders[0])) as corpus:
+        past = splits.past_of(configs[0], folders[0])
+        with spool(resuming.data_settings(configs[0], folders[0]), past) as corpus:
             checksums = corpus.checksums
             if any(other != checksums for other in hosts.gather(checksums)):
                 raise InputError("The hosts read different data. Give each the same files.")
@@ -100,7 +104,7 @@ def train_together(
         def recorder(config: RunConfig, folder: RunFolder) -> Recorder:
             recorder = Recorder(config, folder, data, step)
             if not folder.has_checkpoints():
-                folder.create(config, checksums, tokenizers, data.length_limit)
+                folder.create(config, checksums, tokenizers, data.length_limit, corpus.trained_on)
             folder.write_history(recorder.history)
             if tensorboard:
                 recorder.events = held.enter_context(closing(Events(folder, recorder.history)))

@@ -12,15 +12,18 @@ from pathlib import Path
 import filelock
 
 from jaxgen.console import log
+from jaxgen.data.layout import unescape
+from jaxgen.data.lines import compose
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.spool import Pair, Spool
 from jaxgen.data.tokens import TokenCache, chunks
-from jaxgen.data.vocabulary import SentencePieceTokenizer, encode_within
+from jaxgen.data.vocabulary import SentencePieceTokenizer, encode_within, tidy
 from jaxgen.errors import InputError
 from jaxgen.runs.config import LengthSettings, RunConfig
 from jaxgen.runs.tokenizers import LEARNED, Tokenizers, Vocabularies
 
 _SAMPLE = 200_000  # pairs that the vocabularies and the length limit are learned from
+_STRAY = 0.01  # If fewer sources than this share have other white space, it reads as one space.
 
 Encoded = tuple[list[int], list[int]]
 
@@ -67,11 +70,16 @@ def _learn(config: RunConfig, corpus: Spool) -> Vocabularies:
             sources + targets, alphabet, settings.target_kind, settings.target_size
         )
         return joint, joint
+    alphabet = corpus.source.alphabet
+    if sum(text != tidy(text) for text in map(compose, sources)) < _STRAY * len(sources):
+        # A piece that is so seldom trained would only make a stray space change the output.
+        sources = tuple(map(tidy, sources))
+        alphabet = {letter for letter in alphabet if not unescape(letter).isspace()}
     with ThreadPoolExecutor() as pool:
         source, target = pool.map(
             SentencePieceTokenizer.learn,
             (sources, targets),
-            (corpus.source.alphabet, corpus.target.alphabet),
+            (alphabet, corpus.target.alphabet),
             (settings.source_kind, settings.target_kind),
             (settings.source_size, settings.target_size),
         )

@@ -265,7 +265,7 @@ def test_a_record_is_one_source_in_its_original_place(triples, tmp_path):
 
 
 def test_a_missing_split_lists_the_others(triples, tmp_path):
-    with pytest.raises(InputError, match="no split 'test'. Choose from: all_"):
+    with pytest.raises(InputError, match=r"no split 'test'\. Choose from: all_"):
         export("web_nlg", tmp_path / "out")
     with pytest.raises(InputError, match=r"Choose from: all_\. Name it with data\.train_split"):
         examples("web_nlg")

@@ -27,6 +27,7 @@ def column(file):
         ("a.csv", "de\nHund\n\nKatze\n", None),
         ("a.tsv", "de\ten\nHund\tdog\n\t\nKatze\tcat\n", "1"),
         ("a.tsv", "\nde\ten\nHund\tdog\n\nKatze\tcat\n\n\n", "de"),
+        ("a.csv", "```csv\nde,en\nHund,dog\n,\nKatze,cat\n```\n", "de"),
         ("a.csv", "sep=;\nTitle;\n;\nde;en\nHund;dog\n;\nKatze;cat\n", "de"),
         ("a.jsonl", '{"de": "Hund"}\n\n{"de": null}\n{"de": "Katze"}\n', "de"),
     ],

@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,5 +43,58 @@ def test_characters_that_sentencepiece_keeps_for_itself_spoil_nothing_else(kind)
     plain = "a\x01 \ufffd \u200b⁇ 😀"
     texts = [f"{plain} ▅", f"\0 {plain}"]
     pieces = SentencePieceTokenizer.learn(texts, set("".join(texts)), kind, size=20)
-    assert pieces.decode(pieces.encode([plain, "😀▁😀"])) == [plain, "😀 😀"]
-    assert all(pieces.unknown_id in ids for ids in pieces.encode(texts))
+    assert pieces.decode(pieces.encode([*texts, "😀▁😀"])) == [*texts, "😀 😀"]
+
+
+LAYOUT = ["4c\t4e", "for x in y:\n    print(x)\n", "5\xa0€\u202f!", "a▁b", "  a\r\n b ", "\u0958"]
+
+
+def learn(texts, kind="bpe", size=60):
+    return SentencePieceTokenizer.learn(texts, set("".join(texts)), kind, size)
+
+
+LAID_OUT = learn(LAYOUT)
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "char", "word"])
+def test_a_corpus_keeps_its_layout(kind):
+    tokenizer = learn(LAYOUT, kind)
+    encoded = tokenizer.encode(LAYOUT)
+    assert tokenizer.decode(encoded) == LAYOUT
+    printed = [b"".join(tokenizer.piece_bytes[n] for n in ids).decode() for ids in encoded]
+    assert printed == [f" {text}" for text in LAYOUT]
+
+
+@given(st.text("ab \t\n\r\xa0▁"))
+def test_any_layout_of_the_known_kinds_comes_back(text):
+    assert LAID_OUT.decode(LAID_OUT.encode([text])) == [text]
+
+
+@given(st.text("ab \t\n\r\xa0\u2028\ufeff"))
+def test_white_space_that_the_corpus_never_uses_is_one_space(pieces, text):
+    assert pieces.encode([text]) == pieces.encode([tidy(text)])
+
+
+def test_one_kind_of_white_space_does_not_bring_the_others():
+    tokenizer = learn(["a\tb", "ä b"])
+    texts = [" a\tb ", "a  b", "a \n b\n", "a\u0308\xa0b"]
+    assert tokenizer.decode(tokenizer.encode(texts)) == ["a\tb", "a b", "a b", "ä b"]
+
+
+def test_known_words_stay_known_around_any_white_space():
+    tokenizer = learn(["a\tb  c ", "a b c"], "word")
+    assert tokenizer.decode(tokenizer.encode(["c\ta  b "])) == ["c a b"]
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_a_thousand_rare_characters_leave_the_subwords_alone(kind):
+    random = Random(0)
+    words = ["".join(random.choices("aeinorstu", k=random.randint(2, 7))) for _ in range(500)]
+    plain = [" ".join(random.choices(words, k=8)) for _ in range(3000)]
+    hanzi = ("".join(map(chr, range(n, n + 4))) for n in range(0x4E00, 0x9000, 4))
+    mixed = [text if n % 10 else f"{text} {next(hanzi)}" for n, text in enumerate(plain)]
+    without, tokenizer = learn(plain, kind, 300), learn(mixed, kind, 300)
+    assert len(without) == 300
+    lengths = [sum(map(len, one.encode(plain))) for one in (without, tokenizer)]
+    assert lengths[1] == pytest.approx(lengths[0], rel=0.03)
+    assert tokenizer.decode(tokenizer.encode(mixed)) == mixed

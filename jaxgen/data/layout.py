@@ -1,0 +1,58 @@
+"""Text as SentencePiece is shown it, so that a corpus's layout survives the round trip.
+
+SentencePiece merges spaces and keeps some characters for itself. Each of those gets a stand-in from
+Unicode's noncharacters. A vocabulary that lacks one kind of white space reads it as one space.
+"""
+
+import itertools
+import re
+from collections.abc import Container
+
+from jaxgen.data.lines import compose
+
+_STAND_INS = dict(zip("\t\n\r\0▁▅", map(chr, itertools.count(0xFDD0)), strict=False))
+_EXTRA_SPACES = {
+    "\ufde0": re.compile(r"\A +"),
+    "\ufde1": re.compile(r"(?<! ) +\Z"),
+    "\ufde2": re.compile(r"(?<! ) +(?= )"),  # The last of a run starts the next word, as usual.
+}
+_ORIGINALS = str.maketrans(
+    {b: a for a, b in _STAND_INS.items()} | dict.fromkeys(_EXTRA_SPACES, " ")
+)
+_SPECIAL = re.compile(r"[^\S ]|[\0▁▅]")
+_GAP = re.compile(r"\s+")
+
+
+def escape(text: str, known: Container[str] | None = None) -> str:
+    """For a vocabulary whose pieces hold the `known` characters, or by default to learn one.
+
+    >>> unescape(escape("if x:\\n    y")), escape("if x:\\n    y", known="ifxy:")
+    ('if x:\\n    y', 'if x: y')
+    """
+
+    def has(character: str) -> bool:
+        return known is None or _STAND_INS.get(character, character) in known
+
+    def gap(match: re.Match[str]) -> str:
+        if all(map(has, set(match[0]) - {" "})):
+            return match[0]
+        held = "".join(c for c in match[0] if c == " " or has(c))
+        is_edge = match.start() == 0 or match.end() == len(match.string)
+        return held if held.strip(" ") else "" if is_edge else " "
+
+    text = text.replace("\ufeff", "")
+    if compose(text) != text:
+        # NFC would also respell letters that are whole already, such as Hindi's with a nukta.
+        parts = itertools.groupby(text, lambda c: compose(c) != c and has(c))
+        text = "".join("".join(part) if kept else compose("".join(part)) for kept, part in parts)
+    if _SPECIAL.search(text):
+        stand_ins = {ord(a): b for a, b in _STAND_INS.items() if has(a)}
+        text = _GAP.sub(gap, text).translate(stand_ins)
+    if "  " in f" {text} ":
+        for stand_in in filter(has, _EXTRA_SPACES):
+            text = _EXTRA_SPACES[stand_in].sub(lambda run: stand_in * len(run[0]), text)  # noqa: B023
+    return text
+
+
+def unescape(text: str) -> str:
+    return text.translate(_ORIGINALS)
