@@ -1,5 +1,6 @@
 """`jaxgen inspect`: one sentence's beam search, step by step, as the kernel itself recorded it."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -13,16 +14,18 @@ from jaxgen import decoding
 from jaxgen.ablation.reference_path import follow_reference
 from jaxgen.ablation.searches import around
 from jaxgen.console import log
-from jaxgen.data.texts import clean_text
+from jaxgen.data.texts import check_text
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.model import sized
 from jaxgen.decoding.searches.beam_studies import Fate, Trace
 from jaxgen.errors import InputError
 from jaxgen.generation.constraining import check_line_counts
+from jaxgen.generation.decoders import make_decoder
+from jaxgen.generation.fields import Values
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.intake import Intake
 from jaxgen.generation.loading import load
-from jaxgen.generation.outputs import Output, as_outputs
+from jaxgen.generation.outputs import Output
 from jaxgen.reports.page import write_page
 from jaxgen.reports.table import printable
 
@@ -43,28 +46,28 @@ def inspect(
     """Writes the page to `out`, or to standard output for None, and gives the search's result.
 
     Args:
-        decoder: A `Beam`, by default of width 5, or `Greedy`.
+        decoder: A `Beam` or `Greedy`. By default the model's own, or else a beam of 5.
         ref: A right output. The page shows where it fell off the beam.
     """
-    beam = _as_beam(decoder or decoding.Beam())
-    text = clean_text(text, "the text")
-    ref = None if ref is None else clean_text(ref, "the reference")
+    text = check_text(text, "the text")
+    ref = None if ref is None else check_text(ref, "the reference")
     generator = run if isinstance(run, Generator) else load(run)
+    beam = _as_beam(decoder or drawable_decoder(None, {}, generator))
     source = _encode(generator.intake("the text"), text)
-    if len(source) == 1:
+    if generator.is_blank(source):
         raise InputError("The text is blank. Give a sentence to decode.")
     reference = None if ref is None else _encode(generator.target_intake("the reference"), ref)
 
-    limit = beam.max_length or generator.length_limit(len(source))
+    limit = generator.limit(beam, len(source))
     trace = _trace(generator, beam, text, source, limit)
-    output = as_outputs(trace.hypotheses, generator.target, len(source))[0]
+    output = generator.outputs(trace.hypotheses, beam, len(source))[0]
 
     def piece(token: int) -> str:
-        return _END if token == generator.model.eos_id else _piece(generator.target, token)
+        return _piece(generator.target, token)
 
     data = {
         "steps": _steps(trace, piece),
-        "source": [*(_piece(generator.source, token) for token in source[:-1]), _END],
+        "source": [_piece(generator.source, token) for token in source],
         "output": {"tokens": output.tokens, "pieces": list(map(piece, output.tokens))},
         "attention": _visible(np.array(output.attention or [[]])),
         "reference": None,
@@ -87,6 +90,13 @@ def inspect(
     if path:
         log.info("%s", f"{path.story} {path.verdict}".strip())
     return output
+
+
+def drawable_decoder(name: str | None, settings: Values, generator: Generator) -> decoding.Decoder:
+    """`make_decoder`, but with greedy search in place of a model's own sampling."""
+    if generator.defaults.get("decoder") == "sample":
+        generator = dataclasses.replace(generator, defaults={**generator.defaults, "decoder": "greedy"})
+    return make_decoder(name, settings, generator)
 
 
 def _as_beam(decoder: decoding.Decoder) -> decoding.Beam:
@@ -165,7 +175,9 @@ def _steps(trace: Trace, piece: Callable[[int], str]) -> list[list[dict[str, Any
 
 
 def _piece(vocabulary: Vocabulary, token: int) -> str:
-    """A model may have more rows than its tokenizer has pieces."""
+    """A tokenizer that does not say how many pieces it has may give ids beyond them."""
+    if token in vocabulary.eos_ids:
+        return _END
     return vocabulary.pieces[token] if token < len(vocabulary.pieces) else f"<{token}>"
 
 

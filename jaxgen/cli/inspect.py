@@ -15,19 +15,19 @@ def inspect(
         str | None, Option(metavar="TEXT", help="Show where this output fell off the beam.")
     ] = None,
     decoder: Annotated[
-        Literal["beam", "greedy"], Option(help="The search. Change its settings with -s.")
-    ] = "beam",
+        Literal["beam", "greedy"] | None,
+        Option(help="The search. Change its settings with -s.  [default: the model's, or beam]"),
+    ] = None,
     overrides: options.Overrides = None,
     *,
     loading: dict[str, Any],
 ) -> None:
     """Write a page that steps through one sentence's search tree."""
     from jaxgen.ablation import inspection
-    from jaxgen.generation.decoders import make_decoder
     from jaxgen.generation.loading import load
     from jaxgen.settings import parse_overrides
 
     settings = parse_overrides(overrides or [])
     generator = load(*runs, **loading)
-    search = make_decoder(decoder, settings, generator)
+    search = inspection.drawable_decoder(decoder, settings, generator)
     inspection.inspect(generator, text, search, out=output, ref=ref)

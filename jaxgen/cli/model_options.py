@@ -13,6 +13,9 @@ Runs = Annotated[
         help="A run's folder, hf:NAME, or FILE.py:NAME of a generator. Several form an ensemble.",
     ),
 ]
+Checkpoint = Annotated[
+    str, Option(metavar="best|latest|STEP", help="Which of a run's weights to use.")
+]
 
 
 def _loading(
@@ -29,9 +32,7 @@ def _loading(
     target_language: Annotated[
         str | None, Option(metavar="CODE", help="The language to translate into.")
     ] = None,
-    checkpoint: Annotated[
-        str, Option(metavar="best|latest|STEP", help="Which of a run's weights to use.")
-    ] = "best",
+    checkpoint: Checkpoint = "best",
     precision: Annotated[
         Literal["float32", "bfloat16", "int8"],
         Option(help="The last two are approximate, and faster on some CPUs."),

@@ -15,7 +15,7 @@ from jaxgen.console import log
 from jaxgen.constraints import Constraint
 from jaxgen.data.lines import check_same_length
 from jaxgen.data.output_length import LengthLimit
-from jaxgen.data.texts import clean_texts
+from jaxgen.data.texts import check_texts, clean_texts
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
@@ -86,7 +86,7 @@ class Generator:
             check_decoder(decoder)
         intake = self.intake(name)
         truncated = filled = failed = 0
-        for part in chunks(clean_texts(lines, "lines"), window):
+        for part in chunks(check_texts(lines, "lines"), window):
             first_line = intake.lines_read + 1
             sources = intake(part)
             found = self.search(
@@ -114,10 +114,8 @@ class Generator:
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """The log-probability of each target, end token included, given its source."""
-        sources, targets = (
-            list(clean_texts(sources, "sources")),
-            list(clean_texts(targets, "targets")),
-        )
+        sources = list(check_texts(sources, "sources"))
+        targets = list(check_texts(targets, "targets"))
         check_same_length(("sources", len(sources)), ("targets", len(targets)))
         return list(self.stream_scores(zip(sources, targets, strict=True)))
 
@@ -145,7 +143,7 @@ class Generator:
         """With the model's own settings, or else a beam of 5."""
         from jaxgen.generation.decoders import make_decoder  # It imports this module.
 
-        return make_decoder(self.defaults.get("decoder", "beam"), {}, self)
+        return make_decoder(None, {}, self)
 
     @property
     def opening(self) -> tuple[int, ...]:
@@ -260,7 +258,7 @@ class Generator:
         self, sources: Ids, decoder: decoding.Decoder, first_line: int, texts: Sequence[str] | None
     ) -> Iterator[tuple[slice, decoding.Decoder]]:
         def source_texts() -> Sequence[str]:
-            return texts or self.source.decode(sources)
+            return list(clean_texts(texts, "lines")) if texts else self.source.decode(sources)
 
         decoder = _with_opening(compiled_stage(decoder), self.opening)
         return with_automata(decoder, self.target, self.model.eos_id, source_texts, first_line)

@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+import jax
+
 from jaxgen import decoding, user_code
 from jaxgen.console import log
 from jaxgen.data.output_length import LengthLimit
@@ -74,7 +76,7 @@ def load(
             one = load_pretrained(str(run).removeprefix("hf:"), text)
         else:
             one = _in_format(_own_generator(run), text)
-        return dataclasses.replace(one, model=in_precision(one.model, precision))
+        return one if precision == "float32" else _rounded(one, precision)
 
     members = list(map(load_one, runs))
     generator = members[0] if len(runs) == 1 else _ensemble(runs, members)
@@ -135,6 +137,15 @@ def _in_format(generator: Generator, text: TextFormat) -> Generator:
         if getattr(text, option):
             raise InputError(f"{argument(option)} is for a pretrained model. Leave it out.")
     return dataclasses.replace(generator, source=with_template(generator.source, text.template))
+
+
+def _rounded(generator: Generator, precision: Precision) -> Generator:
+    model = in_precision(generator.model, precision)
+    if jax.tree.structure(model) == jax.tree.structure(generator.model):
+        raise InputError(
+            f"The model has no linear layers of Flax NNX to round. Leave out {argument('precision')}."
+        )
+    return dataclasses.replace(generator, model=model)
 
 
 def _ensemble(runs: tuple[Run, ...], members: list[Generator]) -> Generator:

@@ -15,7 +15,7 @@ from jaxgen.constraints import Regex
 from jaxgen.runs.fingerprint import fingerprint
 from jaxgen.testing import check_model
 from tests.decoding.toys import outputs_of, stepped_log_probs
-from tests.models.tiny_t5 import plain_log_probs, save_t5
+from tests.pretrained.tiny_t5 import plain_log_probs, save_t5
 
 LINES = ["a b c", "", "cab ba", "b"]
 
@@ -37,7 +37,7 @@ def test_cached_steps_on_a_padded_source_equal_one_plain_pass(flan, source_lengt
     model = jaxgen.load(f"hf:{save_t5(tmp_path, flan)}").model.with_max_length(15)
     random = np.random.default_rng(0)
     source, target = (random.integers(1, 12, n).tolist() for n in (source_length, 15))
-    found = stepped_log_probs(model, np.int32([*source, 0, 0]), target)
+    found = stepped_log_probs(model, np.int32([*source, -1, -1]), target)
     np.testing.assert_allclose(found, plain_log_probs(tmp_path, source, target), atol=1e-4)
 
 
@@ -61,9 +61,9 @@ def test_a_beam_in_refilled_slots_keeps_each_cache_with_its_hypothesis(folder, g
 
 def test_the_vocabulary_keeps_sentinels_and_hides_what_is_not_text(generator):
     vocabulary = generator.target
-    assert vocabulary.encode(["\ufeffa  bc\r", " ", "z"]) == [[4, 5, 8, 1], [1], [3, 2, 1]]
+    assert vocabulary.encode(["a bc", "", "z"]) == [[4, 5, 8, 1], [1], [3, 2, 1]]
     assert vocabulary.decode([[4, 9, 5, 2, 11, 1, 0], []]) == ["a<extra_id_0> b", ""]
-    assert (len(vocabulary.pieces), vocabulary.special_ids) == (12, (0, 2, 10, 11))
+    assert (len(vocabulary.pieces), vocabulary.special_ids) == (12, (10, 11))
 
 
 def test_the_fingerprint_follows_the_weights(folder, generator, tmp_path):
@@ -74,6 +74,14 @@ def test_the_fingerprint_follows_the_weights(folder, generator, tmp_path):
     assert fingerprint(generator.model) != fingerprint(jaxgen.load(f"hf:{tmp_path}").model)
 
 
+@pytest.mark.parametrize("name", ["encoder.embed_tokens", "decoder.embed_tokens", "lm_head"])
+def test_a_tied_table_is_found_under_any_of_its_names(name, generator, tmp_path):
+    weights = load_file(save_t5(tmp_path) / "model.safetensors")
+    weights[f"{name}.weight"] = weights.pop("shared.weight")
+    save_file(weights, tmp_path / "model.safetensors")
+    assert fingerprint(jaxgen.load(f"hf:{tmp_path}").model) == fingerprint(generator.model)
+
+
 def test_transformers_5_says_apart_whether_outputs_are_scaled(tmp_path):
     save_t5(tmp_path, flan=True, tie_word_embeddings=True, scale_decoder_outputs=False)
     assert jaxgen.load(f"hf:{tmp_path}").model.config.output_scale == 1
@@ -82,12 +90,11 @@ def test_transformers_5_says_apart_whether_outputs_are_scaled(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"]}, "'gpt2' model .GPT2LMHead"),
         ({"architectures": ["T5EncoderModel"]}, "T5EncoderModel"),
-        ({"feed_forward_proj": "gated-silu"}, "feed_forward_proj='gated-silu'"),
+        ({"feed_forward_proj": "mish"}, "feed_forward_proj='mish'"),
         ({"num_layers": 2}, "lacks the weight 'encoder.block.1"),
         ({"d_ff": 7}, r"has shape \(10, 8\), but config.json implies \(7, 8\)"),
-        ({"vocab_size": 9}, "tokenizer.json does not fit"),
+        ({"vocab_size": 9}, "the tokenizer has 10 pieces, and the model only 9"),
     ],
 )
 def test_what_cannot_be_loaded_is_refused_by_name(changes, message, tmp_path):
@@ -102,7 +109,7 @@ def test_a_missing_name_is_refused():
 
 @pytest.mark.slow
 def test_it_keeps_the_contract(generator):
-    check_model(generator.model, np.int32([[4, 5, 1], [6, 1, 0]]), max_length=9)
+    check_model(generator.model, np.int32([[4, 5, 1], [6, 1, -1]]), max_length=9)
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ class Pretrained:
             raise missing_extra("A pretrained model", "pretrained")
         self.name = str(name)
         self._is_path = isinstance(name, Path)
+        self._absent: set[str] = set()  # Not every hub lets the cache remember these.
 
     def find(self, filename: str, needed: bool = False) -> Path | None:
         """The file's place on this machine, or None if the model has no such file."""
@@ -41,6 +42,8 @@ class Pretrained:
             raise InputError(f"{missing}, or give a hub name such as OWNER/MODEL.") from None
         if cached is not None:  # Its place, or a mark that the model has no such file.
             return Path(cached) if isinstance(cached, str) else None
+        if filename in self._absent:
+            return None
         if "/" in self.name and folder.parent.is_dir():
             raise InputError(
                 f"{missing}. To ask the hub for it, run from a folder without '{folder.parent}'."
@@ -55,12 +58,14 @@ class Pretrained:
             with _without_telemetry():
                 return Path(hf_hub_download(self.name, filename))
         except errors.RemoteEntryNotFoundError:
+            self._absent.add(filename)
             return None
         except (OSError, errors.HTTPError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise InputError(
                 f"'{self.name}' is not a folder, and the Hugging Face hub did not give its "
-                f"{filename} ({cause}). Check the name and the connection."
+                f"{filename} ({cause}). Check the name and the connection. "
+                "With HF_HUB_OFFLINE=1, only the files in the cache are used."
             ) from None
 
     def file(self, filename: str) -> Path:

@@ -1,8 +1,8 @@
 """Llama 1 to 3 (Touvron et al. 2023), and the models that share its layers, such as SmolLM2."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from jaxgen.models.pretrained.family import (
     Activation,
@@ -57,6 +57,12 @@ class Llama(Family, frozen=True):
     rope_parameters: Rotary | None = None  # Since transformers 5, it holds both of the above.
     rope_interleaved: Literal[False] = False
     partial_rotary_factor: Literal[1] | None = None
+
+    @model_validator(mode="after")
+    def _heads_form_groups(self) -> Self:
+        if self.num_attention_heads % (self.num_key_value_heads or 1):
+            raise ValueError("num_key_value_heads must divide num_attention_heads")
+        return self
 
     def layers(self) -> dict[str, Any]:
         head_size = self.head_dim or self.hidden_size // self.num_attention_heads

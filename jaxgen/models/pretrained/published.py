@@ -1,8 +1,10 @@
 """From a published model's files to a Transformer's config and weights."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from jaxgen.models.pretrained.llama import Llama
 from jaxgen.models.pretrained.m2m import M2M
 from jaxgen.models.pretrained.marian import Marian
 from jaxgen.models.pretrained.qwen import Qwen2, Qwen3
-from jaxgen.models.pretrained.saved_weights import SavedWeights
+from jaxgen.models.pretrained.saved_weights import SavedWeights, as_published
 from jaxgen.models.pretrained.t5 import MT5, T5
 from jaxgen.models.transformer.config import TransformerConfig
 
@@ -33,6 +35,7 @@ FAMILIES: dict[str, type[Family]] = {
     "t5": T5,
 }
 SEPARATE = "separate_tables"  # our note in a config.json that has no weights beside it
+_STALE = SEPARATE, "torch_dtype"
 _DESCRIPTIONS = (
     "generation_config.json",
     "tokenizer.json",
@@ -68,6 +71,7 @@ def read_family(files: Pretrained) -> Family:
     return family.parse(entries, f"{files.name}, config.json")
 
 
+@functools.lru_cache(maxsize=8)
 def read_config(files: Pretrained) -> TransformerConfig:
     family, own = read_family(files), GenerationConfig.read(files)
     layers, separate = family.layers(), _separate_tables(files, family)
@@ -102,6 +106,20 @@ def descriptions(files: Pretrained) -> Mapping[str, bytes]:
     config = files.config() | {SEPARATE: _separate_tables(files, read_family(files))}
     found = {name: path.read_bytes() for name in _DESCRIPTIONS if (path := files.find(name))}
     return found | {"config.json": json.dumps(config, indent=2).encode()}
+
+
+def write_model(files: Pretrained, weights: Mapping[str, Any], folder: Path) -> None:
+    """The model that `files` describe, with these weights, as transformers saves one."""
+    from safetensors.numpy import save_file
+
+    family = read_family(files)
+    config = {key: value for key, value in files.config().items() if key not in _STALE}
+    config |= {"architectures": family.ARCHITECTURES[:1], "dtype": "float32"}
+    texts = {**descriptions(files), "config.json": json.dumps(config, indent=2).encode()}
+    for name, text in texts.items():
+        (folder / name).write_bytes(text)
+    tensors = as_published(family, read_config(files), weights)
+    save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
 
 
 def _separate_tables(files: Pretrained, family: Family) -> list[str]:

@@ -56,7 +56,7 @@ class SavedWeights:
         self, name: str, weight: np.ndarray, config: TransformerConfig
     ) -> Iterator[tuple[Tensor, np.ndarray]]:
         for theirs, part in _parts(self._family, config, name, weight).items():
-            tensor = self._table(_TABLES[name]) if name in _TABLES else self._find(theirs)
+            tensor = self._table(_TABLES[name]) if name in _TABLES else self.find(theirs)
             if tensor is None and name == "logit_bias":  # BART's is zero, and is often left out.
                 continue
             if tensor is None:
@@ -78,12 +78,12 @@ class SavedWeights:
         if role == "output" and not self._family.tie_word_embeddings:
             names = [tables.output]
         for name in names:
-            if name and (tensor := self._find(f"{name}.weight")):
+            if name and (tensor := self.find(f"{name}.weight")):
                 return tensor
         missing = tables.output if role == "output" else tables.shared
         raise InputError(f"{self._name} lacks the weight '{missing}.weight'. Fetch it again.")
 
-    def _find(self, name: str) -> Tensor | None:
+    def find(self, name: str) -> Tensor | None:
         return self._tensors.get(self._family.plain_name(name))
 
 
