@@ -95,7 +95,9 @@ def inspect(
 def drawable_decoder(name: str | None, settings: Values, generator: Generator) -> decoding.Decoder:
     """`make_decoder`, but with greedy search in place of a model's own sampling."""
     if generator.defaults.get("decoder") == "sample":
-        generator = dataclasses.replace(generator, defaults={**generator.defaults, "decoder": "greedy"})
+        generator = dataclasses.replace(
+            generator, defaults={**generator.defaults, "decoder": "greedy"}
+        )
     return make_decoder(name, settings, generator)
 
 

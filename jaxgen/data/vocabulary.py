@@ -43,6 +43,9 @@ class Vocabulary(Protocol):
         """Each id's piece, with `▁` for a space."""
 
     @property
+    def eos_ids(self) -> tuple[int, ...]: ...
+
+    @property
     def special_ids(self) -> tuple[int, ...]:
         """Ids that stand for no text, and so never belong in an output. Not the end token."""
 
@@ -83,6 +86,7 @@ class SentencePieceTokenizer:
     """A SentencePiece model."""
 
     pad_id, bos_id, eos_id, unknown_id = 0, 1, 2, 3
+    eos_ids = (eos_id,)
     special_ids = (pad_id, bos_id, unknown_id)
     drops_opening_space = True
 

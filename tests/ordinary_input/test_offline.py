@@ -26,18 +26,19 @@ def hub(monkeypatch):
         (repository / name).parent.mkdir(parents=True)
         (repository / name).write_text(text)
 
-    def download(name, filename):
-        asked.append((name, filename))
+    def download(name, allow_patterns):
+        asked.append((name, allow_patterns[0]))
         raise huggingface_hub.errors.LocalEntryNotFoundError("No connection.")
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(Path("cache").absolute()))
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     return asked
 
 
 def test_a_cached_model_is_not_checked_against_the_hub(hub):
     assert Pretrained("owner/model").config() == {"layers": 2}
-    assert Pretrained("owner/model").find("model.safetensors") is None
+    assert Pretrained("owner/model").find("model.safetensors", fetch=True) is None
+    assert Pretrained("owner/model").tokenizer_config() == {}
     assert not hub
 
 

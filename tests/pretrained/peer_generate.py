@@ -21,8 +21,12 @@ def main(name, lines, chat, settings, batch):
 
     def outputs(given):
         for start in range(0, len(lines), batch):
-            ids = tokenizer(lines[start : start + batch], padding=True, return_tensors="pt", **options)
-            found = model.generate(**ids, **given)[:, 1 if has_encoder else ids.input_ids.shape[1] :]
+            ids = tokenizer(
+                lines[start : start + batch], padding=True, return_tensors="pt", **options
+            )
+            found = model.generate(**ids, **given)[
+                :, 1 if has_encoder else ids.input_ids.shape[1] :
+            ]
             for tokens in found.tolist():
                 yield {"tokens": tokens, "text": tokenizer.decode(tokens, skip_special_tokens=True)}
 

@@ -35,7 +35,9 @@ CASES = {
     "m2m": case("m2m_100", "m2m"),
     "nllb": case("m2m_100", "nllb"),
     "gpt2": case("gpt2", "gpt2", dtype="float16"),
-    "llama-sharded": case("llama", "llama", {"attention_bias": True, "mlp_bias": True}, shard="9KB"),
+    "llama-sharded": case(
+        "llama", "llama", {"attention_bias": True, "mlp_bias": True}, shard="9KB"
+    ),
     "llama-linear": case("llama", "llama", rotary("linear"), dtype="bfloat16"),
     "llama-3": case("llama", "gpt2", LLAMA_3 | {"tie_word_embeddings": True}),
     "qwen2-yarn": case("qwen2", "qwen", rotary("yarn", **TRAINED) | {"hidden_size": 48}),
@@ -44,7 +46,9 @@ CASES = {
 
 
 def their_answers(python, folder):
-    return ask(python, "peer_tiny.py", folder=str(folder), cases=CASES, source=SOURCE, target=TARGET)
+    return ask(
+        python, "peer_tiny.py", folder=str(folder), cases=CASES, source=SOURCE, target=TARGET
+    )
 
 
 @pytest.fixture(scope="module")
@@ -73,4 +77,6 @@ def test_transformers_loads_what_we_write(saved, tmp_path, peer_python):
         published.write_model(files, published.read_weights(files), tmp_path / name)
     for name, found in their_answers(peer_python, tmp_path).items():
         assert (found["faults"], found["source"]) == ([], saved[1][name]["source"]), name
-        np.testing.assert_allclose(found["logits"], saved[1][name]["logits"], atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(
+            found["logits"], saved[1][name]["logits"], atol=1e-5, err_msg=name
+        )

@@ -12,7 +12,7 @@ import jaxgen
 from jaxgen import InputError, decoding
 from jaxgen.cli.main import app
 from jaxgen.constraints import Regex
-from jaxgen.runs.fingerprint import fingerprint
+from jaxgen.runs.digest import digest
 from jaxgen.testing import check_model
 from tests.decoding.toys import outputs_of, stepped_log_probs
 from tests.pretrained.tiny_t5 import plain_log_probs, save_t5
@@ -66,12 +66,12 @@ def test_the_vocabulary_keeps_sentinels_and_hides_what_is_not_text(generator):
     assert (len(vocabulary.pieces), vocabulary.special_ids) == (12, (10, 11))
 
 
-def test_the_fingerprint_follows_the_weights(folder, generator, tmp_path):
-    assert fingerprint(generator.model) == fingerprint(jaxgen.load(f"hf:{folder}").model)
+def test_the_digest_follows_the_weights(folder, generator, tmp_path):
+    assert digest(generator.model) == digest(jaxgen.load(f"hf:{folder}").model)
     weights = load_file(save_t5(tmp_path) / "model.safetensors")
     weights["decoder.final_layer_norm.weight"][0] += 1
     save_file(weights, tmp_path / "model.safetensors")
-    assert fingerprint(generator.model) != fingerprint(jaxgen.load(f"hf:{tmp_path}").model)
+    assert digest(generator.model) != digest(jaxgen.load(f"hf:{tmp_path}").model)
 
 
 @pytest.mark.parametrize("name", ["encoder.embed_tokens", "decoder.embed_tokens", "lm_head"])
@@ -79,7 +79,7 @@ def test_a_tied_table_is_found_under_any_of_its_names(name, generator, tmp_path)
     weights = load_file(save_t5(tmp_path) / "model.safetensors")
     weights[f"{name}.weight"] = weights.pop("shared.weight")
     save_file(weights, tmp_path / "model.safetensors")
-    assert fingerprint(jaxgen.load(f"hf:{tmp_path}").model) == fingerprint(generator.model)
+    assert digest(jaxgen.load(f"hf:{tmp_path}").model) == digest(generator.model)
 
 
 def test_transformers_5_says_apart_whether_outputs_are_scaled(tmp_path):

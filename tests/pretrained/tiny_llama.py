@@ -67,7 +67,9 @@ def plain_log_probs(prompt, output):
     """Of each token of the output, from one pass over both."""
     weights = {name.split(".")[-1]: weight.astype(float) for name, weight in WEIGHTS.items()}
     x = weights["embed_tokens"][[*prompt, *output[:-1]]]
-    turns = np.exp(1j * np.outer(np.arange(len(x)) / SLOWER, BASE ** -(np.arange(0, SIZE, 2) / SIZE)))
+    turns = np.exp(
+        1j * np.outer(np.arange(len(x)) / SLOWER, BASE ** -(np.arange(0, SIZE, 2) / SIZE))
+    )
 
     def norm(name, x):
         return x / np.sqrt((x**2).mean(1, keepdims=True) + 1e-6) * weights[name]
@@ -82,7 +84,9 @@ def plain_log_probs(prompt, output):
         odds = np.tril(np.exp((rotated(query) @ rotated(keys[shared]).conj().T).real / SIZE**0.5))
         heads.append(odds / odds.sum(1, keepdims=True) @ values[shared])
     x = x + np.hstack(heads) @ weights["o_proj"].T
-    gate, up = (norm("post_attention_layernorm", x) @ weights[f"{p}_proj"].T for p in ("gate", "up"))
+    gate, up = (
+        norm("post_attention_layernorm", x) @ weights[f"{p}_proj"].T for p in ("gate", "up")
+    )
     x = x + (gate / (1 + np.exp(-gate)) * up) @ weights["down_proj"].T
     logits = norm("norm", x)[len(prompt) - 1 :] @ weights["embed_tokens"].T
     return logits[range(len(output)), output] - np.logaddexp.reduce(logits, axis=1)

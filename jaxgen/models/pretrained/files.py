@@ -14,62 +14,76 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 
+DESCRIPTIONS = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "vocab.json",
+    "merges.txt",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "source.spm",
+    "target.spm",
+    "target_vocab.json",
+)
+_WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+
+
 class Pretrained:
-    """Files are fetched when first asked for. The hub's own cache then serves them offline."""
+    """The hub is asked only for a file that is needed and is not in its cache.
+
+    That request also brings the small files that a model may or may not have.
+    """
 
     def __init__(self, name: str | Path) -> None:
         if not all(map(importlib.util.find_spec, ("huggingface_hub", "safetensors", "tokenizers"))):
             raise missing_extra("A pretrained model", "pretrained")
         self.name = str(name)
         self._is_path = isinstance(name, Path)
-        self._absent: set[str] = set()  # Not every hub lets the cache remember these.
 
-    def find(self, filename: str, needed: bool = False) -> Path | None:
-        """The file's place on this machine, or None if the model has no such file."""
+    def find(self, filename: str, fetch: bool = False) -> Path | None:
+        """The file's place on this machine, if it has one."""
         folder = Path(self.name).expanduser()
         if folder.is_dir():
             return folder / filename if (folder / filename).is_file() else None
 
-        from huggingface_hub import constants, errors, try_to_load_from_cache
+        from huggingface_hub import errors, try_to_load_from_cache
 
         missing = f"'{self.name}' is not a folder. Check the path"
         if self._is_path or self.name.startswith((".", "~", "/")):
             raise InputError(f"{missing}.")
         try:
-            # Even for a file that it has, `hf_hub_download` would call the hub.
             cached = try_to_load_from_cache(self.name, filename)
         except errors.HFValidationError:
             raise InputError(f"{missing}, or give a hub name such as OWNER/MODEL.") from None
-        if cached is not None:  # Its place, or a mark that the model has no such file.
+        if cached is not None or not fetch:  # It may be a mark that the model has no such file.
             return Path(cached) if isinstance(cached, str) else None
-        if filename in self._absent:
-            return None
         if "/" in self.name and folder.parent.is_dir():
             raise InputError(
                 f"{missing}. To ask the hub for it, run from a folder without '{folder.parent}'."
             )
-        return self._download(filename) if needed or not constants.HF_HUB_OFFLINE else None
+        self._download(filename)
+        return self.find(filename)
 
-    def _download(self, filename: str) -> Path | None:
-        from huggingface_hub import errors, hf_hub_download
+    def _download(self, filename: str) -> None:
+        from huggingface_hub import errors, snapshot_download
 
         log.info(f"Asking the Hugging Face hub for {filename} of {self.name}.")
         try:
             with _without_telemetry():
-                return Path(hf_hub_download(self.name, filename))
-        except errors.RemoteEntryNotFoundError:
-            self._absent.add(filename)
-            return None
+                snapshot_download(self.name, allow_patterns=[filename, _INDEX, *DESCRIPTIONS])
         except (OSError, errors.HTTPError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise InputError(
                 f"'{self.name}' is not a folder, and the Hugging Face hub did not give its "
-                f"{filename} ({cause}). Check the name and the connection. "
-                "With HF_HUB_OFFLINE=1, only the files in the cache are used."
+                f"{filename} ({cause}). Check the name and the connection."
             ) from None
 
     def file(self, filename: str) -> Path:
-        path = self.find(filename, needed=True)
+        path = self.find(filename, fetch=True)
         if path is None:
             raise InputError(
                 f"{self.name} has no {filename}. Save the model and its tokenizer again with "
@@ -117,9 +131,9 @@ class Pretrained:
         return tokenizer
 
     def weight_files(self) -> list[Path]:
-        if whole := self.find("model.safetensors"):
+        if whole := self.find(_WHOLE, fetch=not self.find(_INDEX)):
             return [whole]
-        if index := self.json("model.safetensors.index.json", needed=False):
+        if index := self.json(_INDEX, needed=False):
             shards = {Path(str(shard)).name for shard in index.get("weight_map", {}).values()}
             return list(map(self.file, sorted(shards)))
         raise InputError(

@@ -12,7 +12,7 @@ import numpy as np
 from jaxgen.errors import InputError
 from jaxgen.models.pretrained.bart import Bart
 from jaxgen.models.pretrained.family import Family
-from jaxgen.models.pretrained.files import Pretrained
+from jaxgen.models.pretrained.files import DESCRIPTIONS, Pretrained
 from jaxgen.models.pretrained.generation_config import GenerationConfig
 from jaxgen.models.pretrained.gpt2 import GPT2
 from jaxgen.models.pretrained.llama import Llama
@@ -36,20 +36,6 @@ FAMILIES: dict[str, type[Family]] = {
 }
 SEPARATE = "separate_tables"  # our note in a config.json that has no weights beside it
 _STALE = SEPARATE, "torch_dtype"
-_DESCRIPTIONS = (
-    "generation_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "chat_template.jinja",
-    "vocab.json",
-    "merges.txt",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "source.spm",
-    "target.spm",
-    "target_vocab.json",
-)
 
 
 def read_family(files: Pretrained) -> Family:
@@ -104,7 +90,7 @@ def dropout(files: Pretrained) -> float:
 def descriptions(files: Pretrained) -> Mapping[str, bytes]:
     """Every file but the weights. A folder of them gives the same config and tokenizers."""
     config = files.config() | {SEPARATE: _separate_tables(files, read_family(files))}
-    found = {name: path.read_bytes() for name in _DESCRIPTIONS if (path := files.find(name))}
+    found = {name: path.read_bytes() for name in DESCRIPTIONS if (path := files.find(name))}
     return found | {"config.json": json.dumps(config, indent=2).encode()}
 
 
