@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxgen.generation.wrapping import make_generator
     from jaxgen.metrics.evaluation import evaluate
     from jaxgen.runs.averaging import average
+    from jaxgen.runs.saving import save
     from jaxgen.sweeps.api import sweep
     from jaxgen.training.api import train
 
@@ -27,6 +28,7 @@ __all__ = [
     "inspect",
     "load",
     "make_generator",
+    "save",
     "sweep",
     "train",
 ]
@@ -39,6 +41,7 @@ _HOMES = {
     "inspect": "jaxgen.ablation.inspection",
     "load": "jaxgen.generation.loading",
     "make_generator": "jaxgen.generation.wrapping",
+    "save": "jaxgen.runs.saving",
     "sweep": "jaxgen.sweeps.api",
     "train": "jaxgen.training.api",
 }

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import jax
 
@@ -11,13 +11,15 @@ from jaxgen import decoding, user_code
 from jaxgen.console import log
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.prompts import TextFormat, with_template
+from jaxgen.data.published_vocabularies import read_vocabularies
+from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.pretrained import load_pretrained
 from jaxgen.models.low_precision import in_precision
 from jaxgen.runs.checkpoints import Checkpoints, Which, read_weights
 from jaxgen.runs.folder import RunFolder
-from jaxgen.runs.trained import assemble_run
+from jaxgen.runs.trained import TrustCode, assemble_run
 
 Run = str | Path | Generator
 Precision = Literal["float32", "bfloat16", "int8"]
@@ -33,7 +35,7 @@ def load(
     precision: Precision = "float32",
     max_tokens: int | None = None,
     truncate: bool = False,
-    trust_code: Any = False,
+    trust_code: TrustCode = False,
 ) -> Generator:
     """A run's folder, `hf:NAME`, `hf:FOLDER`, or a generator, as it is or as `FILE.py:NAME`.
 
@@ -48,7 +50,7 @@ def load(
         max_tokens: The longest source. By default 8,192, or what a run was cut to in training.
             It is never more than the model has positions for.
         truncate: Cut longer sources instead of refusing them.
-        trust_code: Run the code of a run whose model is a user's class.
+        trust_code: Run a run's own copy of its model's class. Or give the class to use instead.
     """
     if not runs:
         raise InputError("Name at least one run.")
@@ -71,11 +73,12 @@ def load(
 
     def load_one(run: Run) -> Generator:
         if _is_folder(run):
-            one = _in_format(_load_run(RunFolder(str(run)), checkpoint, trust_code), text)
+            one = _load_run(RunFolder(str(run)), checkpoint, trust_code, text)
         elif str(run).startswith("hf:"):
             one = load_pretrained(str(run).removeprefix("hf:"), text)
         else:
-            one = _in_format(_own_generator(run), text)
+            one = _own_generator(run)
+            one = dataclasses.replace(one, source=_in_format(one.source, text))
         return one if precision == "float32" else _rounded(one, precision)
 
     members = list(map(load_one, runs))
@@ -97,10 +100,17 @@ def _is_folder(run: Run) -> bool:
     return not isinstance(run, Generator)
 
 
-def _load_run(folder: RunFolder, which: Which, trust_code: Any) -> Generator:
+def _load_run(
+    folder: RunFolder, which: Which, trust_code: TrustCode, text: TextFormat
+) -> Generator:
     config = folder.config()
     model, source, target = assemble_run(folder, read_weights(folder, which), trust_code)
     _warn_if_unfinished(folder)
+    if given := text.model_dump(exclude_defaults=True):
+        if files := folder.pretrained_files():  # These replace what it was fine-tuned with.
+            source, target = read_vocabularies(files, config.text.model_copy(update=given))
+        else:
+            source = _in_format(source, text)
     generator = Generator(model, source, target, folder.length_limit())
     if config.lengths.truncate_source:
         return dataclasses.replace(generator, max_tokens=config.lengths.max_source, truncate=True)
@@ -132,18 +142,18 @@ def _own_generator(run: Run) -> Generator:
     return found
 
 
-def _in_format(generator: Generator, text: TextFormat) -> Generator:
+def _in_format(source: Vocabulary, text: TextFormat) -> Vocabulary:
     for option in ("chat", "source_language", "target_language"):
         if getattr(text, option):
             raise InputError(f"{argument(option)} is for a pretrained model. Leave it out.")
-    return dataclasses.replace(generator, source=with_template(generator.source, text.template))
+    return with_template(source, text.template)
 
 
 def _rounded(generator: Generator, precision: Precision) -> Generator:
     model = in_precision(generator.model, precision)
     if jax.tree.structure(model) == jax.tree.structure(generator.model):
         raise InputError(
-            f"The model has no linear layers of Flax NNX to round. Leave out {argument('precision')}."
+            f"The model has no linear layers of NNX to round. Leave out {argument('precision')}."
         )
     return dataclasses.replace(generator, model=model)
 

@@ -11,6 +11,7 @@ from jaxgen import decoding
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.pretrained_tokenizers import FastTokenizer, SentencePieceFile, Tokenizer
 from jaxgen.data.pretrained_vocabulary import PretrainedVocabulary
+from jaxgen.decoding.members import eos_ids_of
 from jaxgen.decoding.model import sized
 from jaxgen.errors import InputError
 from jaxgen.generation.generator import Generator
@@ -45,7 +46,7 @@ def make_generator(
         raise InputError("The model has no pad_id. Give the id that its sources are padded with.")
     own = Positions.of(model)
     is_language_model = own.is_shared or isinstance(model, decoding.LanguageModel)
-    size, ends = _logits(model), tuple(getattr(model, "eos_ids", (model.eos_id,)))
+    size, ends = _logits(model), eos_ids_of(model)
     vocabularies = [source, source if target is None else target]
     if not hasattr(vocabularies[1], "special_ids"):
         # The start token and padding are no part of any output.

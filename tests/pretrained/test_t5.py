@@ -92,8 +92,8 @@ def test_transformers_5_says_apart_whether_outputs_are_scaled(tmp_path):
     [
         ({"architectures": ["T5EncoderModel"]}, "T5EncoderModel"),
         ({"feed_forward_proj": "mish"}, "feed_forward_proj='mish'"),
-        ({"num_layers": 2}, "lacks the weight 'encoder.block.1"),
-        ({"d_ff": 7}, r"has shape \(10, 8\), but config.json implies \(7, 8\)"),
+        ({"num_layers": 2}, "lacks the weight 'decoder.block.1"),
+        ({"d_ff": 7}, r"has shape \(8, 10\), but config.json implies \(8, 7\)"),
         ({"vocab_size": 9}, "the tokenizer has 10 pieces, and the model only 9"),
     ],
 )
