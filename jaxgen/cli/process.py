@@ -11,7 +11,7 @@ from pathlib import Path
 # For each of glibc's settings: its environment variable, its number for mallopt, and our value.
 _ALLOCATOR = (
     ("MALLOC_MMAP_MAX_", -4, 0),
-    ("MALLOC_TRIM_THRESHOLD_", -1, 1 << 30),
+    ("MALLOC_TRIM_THRESHOLD_", -1, 2**31 - 1),
     ("MALLOC_ARENA_MAX", -8, 1),
 )
 

@@ -11,8 +11,9 @@ from collections.abc import Container
 from jaxgen.data.lines import compose
 
 _STAND_INS = dict(zip("\t\n\r\0▁▅", map(chr, itertools.count(0xFDD0)), strict=False))
+OPENING_SPACE = "\ufde0"
 _EXTRA_SPACES = {
-    "\ufde0": re.compile(r"\A +"),
+    OPENING_SPACE: re.compile(r"\A +"),
     "\ufde1": re.compile(r"(?<! ) +\Z"),
     "\ufde2": re.compile(r"(?<! ) +(?= )"),  # The last of a run starts the next word, as usual.
 }

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Protocol
 
 from pydantic import Field
 
-from jaxgen.data.layout import escape, unescape
+from jaxgen.data.layout import OPENING_SPACE, escape, unescape
 from jaxgen.data.lines import compose
 from jaxgen.errors import InputError
 from jaxgen.settings import Settings
@@ -170,4 +170,9 @@ class SentencePieceTokenizer:
         return found
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        return [unescape(self._processor.decode(list(row))) for row in ids]
+        printed, unknown = self.piece_bytes, " ⁇ ".encode()
+        rows = ([unknown if n == self.unknown_id else printed[n] for n in row] for row in ids)
+        texts = [b"".join(row).decode() for row in rows]
+        if OPENING_SPACE in self._known:
+            return [text.removeprefix(" ") for text in texts]
+        return [text.lstrip(" ") for text in texts]

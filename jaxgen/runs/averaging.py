@@ -51,8 +51,10 @@ def average(
             for name, array in found.items["weights"].items():
                 totals[name] = totals.get(name, 0) + array.astype(np.float64)
             taken.append({"run": str(folder), "step": found.step})
-    mean = {
-        name: (totals[name] / len(taken)).astype(array.dtype)
+    mean = {  # Counters and masks have no mean, and stay as they are in the last one.
+        name: array
+        if array.dtype.kind in "iub"
+        else (totals[name] / len(taken)).astype(array.dtype)
         for name, array in found.items["weights"].items()
     }
     _write(folders, Checkpoint(found.step, {"weights": mean}, {"finished": True}), taken, out)

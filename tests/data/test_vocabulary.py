@@ -3,6 +3,7 @@ from random import Random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceProcessor
 
 from jaxgen.data.vocabulary import SentencePieceTokenizer, encode_within, tidy
 
@@ -73,6 +74,13 @@ def test_any_layout_of_the_known_kinds_comes_back(text):
 @given(st.text("ab \t\n\r\xa0\u2028\ufeff"))
 def test_white_space_that_the_corpus_never_uses_is_one_space(pieces, text):
     assert pieces.encode([text]) == pieces.encode([tidy(text)])
+
+
+@given(st.data())
+def test_without_layout_any_ids_decode_as_in_sentencepiece(pieces, data):
+    ids = data.draw(st.lists(st.sampled_from([2, *range(4, len(pieces))]), max_size=6))
+    peer = SentencePieceProcessor(model_proto=pieces.serialised)
+    assert pieces.decode([ids]) == [peer.decode(ids) or ""]
 
 
 def test_one_kind_of_white_space_does_not_bring_the_others():

@@ -33,7 +33,8 @@ def score(run, *flags):
 
 
 def evaluate(run, *flags):
-    return invoke("evaluate", DE, "--ref", EN, "--json", *flags)
+    """Less the signature's note that accents were composed."""
+    return invoke("evaluate", DE, "--ref", EN, "--json", *flags).replace("|unicode:nfc", "")
 
 
 def ablate(run, *flags):

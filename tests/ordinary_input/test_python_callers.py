@@ -25,8 +25,8 @@ TAKERS = {
     "score-targets": lambda run, texts: run.score(LINES, texts),
     "hypotheses": lambda run, texts: metrics.corpus_score("chrf", texts, OTHERS),
     "references": lambda run, texts: metrics.corpus_score("chrf", OTHERS, texts),
-    "evaluate-system": lambda run, texts: evaluate([texts], OTHERS, ["bleu", "ser"]),
-    "evaluate-references": lambda run, texts: evaluate([OTHERS], texts, ["bleu", "ser"]),
+    "evaluate-system": lambda run, texts: scores([texts], OTHERS),
+    "evaluate-references": lambda run, texts: scores([OTHERS], texts),
     "pairwise": lambda run, texts: pairwise("chrf", texts, OTHERS).tolist(),
     "phrases": lambda run, texts: Phrases(texts).phrases,
     "banned": lambda run, texts: Banned(texts).phrases,
@@ -45,6 +45,12 @@ def ablated(run, sources, references):
 @pytest.fixture(scope="module")
 def run(tiny_run):
     return jaxgen.load(tiny_run)
+
+
+def scores(systems, references):
+    """Without the signatures, which note that accents were composed."""
+    [results] = evaluate(systems, references, ["bleu", "ser"])
+    return {name: result | {"signature": None} for name, result in results.items()}
 
 
 def windows_file(text):

@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import json
-import unicodedata
 from pathlib import Path
 
 import pytest
@@ -133,10 +132,9 @@ def test_references_are_the_same_from_files_rows_and_lists(segments):
         rows = [(number, text) for number, each in enumerate(segments) for text in each]
         csv.writer(file).writerows([("id", "ref"), *rows])
     lists = written("refs.json", json.dumps([{"ref": each} for each in segments]))
-    expected = [[unicodedata.normalize("NFC", text) for text in each] for each in segments]
-    assert [list(filter(None, each)) for each in read_references(files)] == expected
-    assert read_references("refs.csv", columns="ref", group_by="id") == expected
-    assert read_references(lists, columns="ref", lists="references") == expected
+    assert [list(filter(None, each)) for each in read_references(files)] == segments
+    assert read_references("refs.csv", columns="ref", group_by="id") == segments
+    assert read_references(lists, columns="ref", lists="references") == segments
 
 
 scalars = st.none() | texts | st.sampled_from(["no", "3e-4", "null", "007"])

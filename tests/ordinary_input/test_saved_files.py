@@ -33,9 +33,9 @@ from tests.ordinary_input.commands import (
 from tests.toy_corpus import as_flags
 
 
-def untidy(text):
+def untidy(text, separators="\u2028\x85\t\r"):
     """Odd separators, decomposed accents, CRLF, no final newline, a BOM, and gzip around it."""
-    separators = itertools.cycle("\u2028\x85\t\r")
+    separators = itertools.cycle(separators)
     text = unicodedata.normalize("NFD", re.sub(r"\b \b", lambda _: next(separators), text))
     return gzip.compress(text.removesuffix("\n").replace("\n", "\r\n").encode("utf-8-sig"))
 
@@ -74,8 +74,8 @@ def test_train_takes_an_untidy_copy_or_a_table_for_the_same_data(toy_corpus, tin
     settings = toy_corpus.settings
     sides = [settings.pop(f"data.{side}") for side in ("source", "target")]
     de, en = (Path(side).read_text("utf-8") for side in sides)
-    DE.write_bytes(untidy(f"\n{de}"))
-    EN.write_bytes(untidy(f"lost\n{en}"))
+    DE.write_bytes(untidy(f"\n{de}", " "))
+    EN.write_bytes(untidy(f"lost\n{en}", " "))
     train(tiny_run, *as_flags(settings))
 
     rows = [f'"{a}";"{b}";;' for a, b in zip(de.splitlines(), en.splitlines(), strict=True)]

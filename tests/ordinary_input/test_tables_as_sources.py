@@ -49,9 +49,9 @@ def test_whole_rows_are_never_taken_for_sources(command, tiny_run, table):
         invoke(*(word.format(run=tiny_run, table=table) for word in command.split()))
 
 
-def test_a_table_of_one_column_is_read_as_lines(tiny_run):
+def test_a_table_of_one_column_needs_no_column(tiny_run):
     Path("words.tsv").write_text("Hund\n\nTür\n", "utf-8")
-    assert invoke("generate", tiny_run, "-i", "words.tsv") == "dog\n\ndoor\n"
+    assert invoke("generate", tiny_run, "-i", "words.tsv", "--no-header") == "dog\n\ndoor\n"
 
 
 def test_an_argument_in_the_wrong_place_is_told_where_it_goes(tiny_run, table):
