@@ -3,7 +3,6 @@
 Scores run up to 1, as in the bert-score package, and are not rescaled.
 """
 
-import bisect
 import functools
 import math
 from collections import Counter
@@ -22,14 +21,14 @@ from jaxgen.metrics.bertscore_matching import Embedded, Tokens, Vectors
 from jaxgen.metrics.bertscore_models import BY_LANGUAGE, MULTILINGUAL, known_layer
 from jaxgen.metrics.options import Options
 from jaxgen.metrics.segments import References
-from jaxgen.models.bert import Bert
+from jaxgen.models.pretrained.bert import load_encoder
 from jaxgen.models.pretrained.files import Pretrained
+from jaxgen.models.transformer.model import Transformer
+from jaxgen.models.transformer.packing import encode_texts
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-_SHORT_ROW = 128
-_BATCH_TOKENS = 1024
 _TEXTS_AT_ONCE = 512
 _KEPT_BYTES = 2**29
 
@@ -52,8 +51,8 @@ class BertScore(MeanF1):
             )
 
     @functools.cached_property
-    def encoder(self) -> Bert:
-        return Bert.load(self.model, self.layer)
+    def encoder(self) -> Transformer:
+        return load_encoder(self.model, self.layer)
 
     @functools.cached_property
     def prefix(self) -> str:
@@ -146,22 +145,8 @@ class _Matcher:
         return {text: new[text] if text in new else self.kept[text] for text in outputs + targets}
 
 
-def embed(encoder: Bert, texts: Iterable[Tokens]) -> Iterator[tuple[Tokens, Vectors]]:
+def embed(encoder: Transformer, texts: Iterable[Tokens]) -> Iterator[tuple[Tokens, Vectors]]:
     """Each text with a unit vector for each of its tokens."""
-    waiting = sorted(texts, key=lambda text: (len(text), text))
-    while waiting:
-        length = _SHORT_ROW if len(waiting[-1]) <= _SHORT_ROW else encoder.max_length
-        tokens, positions = np.zeros((2, max(1, _BATCH_TOKENS // length), length), np.int32)
-        placed = []
-        for row in range(len(tokens)):
-            start = 0
-            # Put in the longest text that still fits, until none does.
-            while fitting := bisect.bisect_right(waiting, length - start, key=len):
-                text = waiting.pop(fitting - 1)
-                place = row, slice(start, start + len(text))
-                tokens[place], positions[place] = text, np.arange(len(text))
-                placed.append((text, place))
-                start += len(text)
-        states = np.asarray(encoder(tokens, positions))
-        for text, place in placed:
-            yield text, states[place] / np.linalg.norm(states[place], axis=-1, keepdims=True)
+    ordered = sorted(texts)
+    for text, states in zip(ordered, encode_texts(encoder, ordered), strict=True):
+        yield text, states / np.linalg.norm(states, axis=-1, keepdims=True)

@@ -55,6 +55,10 @@ def folder(tmp_path, monkeypatch):
     config = {
         "model_type": "roberta",
         "hidden_act": "gelu",
+        "vocab_size": len(VOCABULARY),
+        "hidden_size": WIDTH,
+        "intermediate_size": 2 * WIDTH,
+        "max_position_embeddings": MAX_LENGTH + 2,
         "num_hidden_layers": LAYERS,
         "num_attention_heads": HEADS,
         "layer_norm_eps": 1e-5,
