@@ -66,11 +66,27 @@ def test_regexes_that_other_engines_read_differently(speller, pattern):
 
 
 @pytest.mark.parametrize(
+    "pattern",
+    [
+        *("[]a]+", "[^]b]", r"[\]a-]", "[(|)a]", "a{|b", "a{}|b{,}", "a{1,2}?b+?", "a||b", "(|a)b"),
+        *(r"\x61\u0062?\U000000fc?", r"\141|\N{FULL STOP}|\0", r"a\ b", "(?P<x>a)(?#(no)+"),
+        *("(?i)A(?-i:b|A)", r"(?a)(?u:\w)\w", r"(?s)(?i)\AB\Z", "(?x)a [ ] # (b\n b {1}"),
+    ],
+)
+def test_the_corners_of_pythons_syntax(speller, pattern):
+    expected = sequences_where(re.compile(pattern).fullmatch)
+    assert sequences(speller, Regex(pattern)) == expected != set()
+
+
+@pytest.mark.parametrize(
     ("pattern", "cause"),
     [
         ("(a", "unterminated"),
         (r"(a)\1", "backreference"),
         ("(?!a).*", "position 1 it holds lookaround"),
+        ("a++", "position 2 .* possessive"),
+        ("(?P<x>a)(?P=x)", "backreference"),
+        ("a(?x: b)", "verbose group"),
         ("a{99999999999}", "too large"),
         ("(a{1000}){1000}", "50,000 states"),
         ("(" * 2000 + ")" * 2000, "recursion"),
