@@ -39,6 +39,9 @@ class Speller:
         texts = ["" if n in textless else _letters(piece) for n, piece in enumerate(pieces)]
         self.size = len(texts)
         self.drops_opening_space, self.opening_ids = drops_opening_space, tuple(opening_ids)
+        # SentencePiece merges white space, unless it has pieces for more kinds than its `▁`.
+        spaces = sum(map(texts.count, " \t\n"))
+        self.keeps_spaces = spaces > 1 or not drops_opening_space
         lengths = np.array(list(map(len, texts)))
         self.mean_length = lengths.sum() / max(np.count_nonzero(lengths), 1)
         codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
@@ -56,11 +59,6 @@ class Speller:
         """Whether the pieces hold the character, whole or in bytes."""
         in_bytes = character.encode().decode("ascii", "surrogateescape")
         return character in self._alphabet or self._alphabet.issuperset(in_bytes)
-
-    @property
-    def keeps_spaces(self) -> bool:
-        """False for a tokenizer that knows no line break, and so only single spaces."""
-        return self.has("\n") or not self.drops_opening_space
 
     def fit_spaces(self, text: str) -> str:
         return text if self.keeps_spaces else tidy(text)

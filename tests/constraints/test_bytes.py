@@ -45,6 +45,7 @@ parts = st.sampled_from(
 )
 
 
+@pytest.mark.contract
 @given(st.sampled_from(["", "(?s)", "(?m)", "(?a)"]), st.lists(parts, max_size=4))
 def test_a_regex_allows_every_split_into_bytes_and_only_whole_characters(flags, parts):
     pattern = flags + "".join(parts)

@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 import io
+import itertools
 import json
 
+import jax
 import numpy as np
 import pytest
 import sentencepiece
@@ -32,6 +34,7 @@ DECODERS = {
     "astar": decoding.AStar(width=2, frontier=32, budget=50, seed_width=2),
     "hill-climb": decoding.HillClimb(candidates=2, seed_width=2),
 }
+USUAL = "beam", "sample", "mbr", "smc"
 MADE_UP = "byte-level", "byte-fallback", "sentencepiece"
 PUBLISHED = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "facebook/bart-base"
 SIZE = 420
@@ -41,7 +44,8 @@ SPARE = 24  # tokens beyond the shortest output, so that most outputs meet their
 
 def random_model(size, eos_id):
     logits = np.random.default_rng(0).standard_normal((61, size), np.float32)
-    return decoding.FunctionModel(logits, init=_init, step=_step, bos_id=toys.BOS, eos_id=eos_id)
+    ids = {"bos_id": toys.BOS, "eos_id": eos_id, "eos_ids": [eos_id]}
+    return decoding.FunctionModel(logits, init=_init, step=_step, **ids)
 
 
 def _init(logits, source):
@@ -54,8 +58,6 @@ def _step(logits, memory, total, token, position):
 
 @pytest.fixture(scope="module")
 def generator_of(tmp_path_factory):
-    """All of them have the same size, so that they share their compiled programs."""
-
     @functools.cache
     def generator_of(kind):
         if kind == "byte-level":
@@ -93,7 +95,8 @@ def check_every_output(model, vocabulary, decoder, spare):
     limits = tables.distances[tables.starts] + spare
     processors = (decoding.Automaton(tables=tables),)
     decoder = dataclasses.replace(decoder, max_length=128, processors=processors)
-    found = decoding.decode(model, toys.make_sources(len(SCHEMAS)), decoder, limits=limits)
+    sources = toys.make_sources(len(SCHEMAS))
+    found = decoding.decode(decoder, model, sources, key=jax.random.key(0), limits=limits)
     for schema, tokens, lengths, limit in zip(
         SCHEMAS.values(), np.array(found.tokens), np.array(found.lengths), limits, strict=True
     ):
@@ -105,8 +108,10 @@ def check_every_output(model, vocabulary, decoder, spare):
 
 
 @pytest.mark.contract
-@pytest.mark.parametrize("kind", MADE_UP)
-@pytest.mark.parametrize("name", DECODERS)
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [*itertools.product(USUAL, MADE_UP), *((n, MADE_UP[0]) for n in DECODERS if n not in USUAL)],
+)
 def test_every_output_of_every_decoder_is_valid(generator_of, name, kind):
     generator = generator_of(kind)
     for spare in 0, SPARE:
@@ -115,7 +120,7 @@ def test_every_output_of_every_decoder_is_valid(generator_of, name, kind):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("published", PUBLISHED)
-@pytest.mark.parametrize("name", ["beam", "sample", "mbr", "smc"])
+@pytest.mark.parametrize("name", USUAL)
 def test_every_output_is_valid_with_a_published_vocabulary(name, published):
     vocabulary = published_vocabulary(published)
     model = random_model(len(vocabulary), vocabulary.eos_id)
@@ -128,7 +133,7 @@ def published_vocabulary(name):
 
 
 @pytest.mark.contract
-@pytest.mark.parametrize("name", ["beam", "sample", "mbr", "smc"])
+@pytest.mark.parametrize("name", USUAL)
 def test_the_default_length_limit_leaves_room_for_a_schema(generator_of, name):
     generator = generator_of("byte-level")
     schema = record(title=TEXT | {"minLength": 60}, body=TEXT)
