@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import io
-import itertools
 import json
 
 import jax
@@ -107,10 +106,13 @@ def check_every_output(model, vocabulary, decoder, spare):
             check(vocabulary.decode([row[:length]])[0], schema)
 
 
-@pytest.mark.contract
+@pytest.mark.parametrize("kind", MADE_UP)
 @pytest.mark.parametrize(
-    ("name", "kind"),
-    [*itertools.product(USUAL, MADE_UP), *((n, MADE_UP[0]) for n in DECODERS if n not in USUAL)],
+    "name",
+    [
+        pytest.param(n, marks=pytest.mark.contract if n in USUAL else pytest.mark.slow)
+        for n in DECODERS
+    ],
 )
 def test_every_output_of_every_decoder_is_valid(generator_of, name, kind):
     generator = generator_of(kind)
