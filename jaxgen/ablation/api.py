@@ -14,6 +14,8 @@ from jaxgen.ablation.grid import Grid, expand, find_setting, read_grid
 from jaxgen.ablation.report import write_report
 from jaxgen.ablation.searches import Corpus, Decoded, SearchRequest, run_searches
 from jaxgen.console import log
+from jaxgen.data.texts import clean_texts
+from jaxgen.decoding import Ensemble
 from jaxgen.errors import InputError, argument
 from jaxgen.generation.constraining import check_line_counts
 from jaxgen.generation.generator import Generator
@@ -60,6 +62,7 @@ def ablate(
         run: What `jaxgen.load` takes, or what it gave.
         source, ref: Files, or lists that have an entry for each line.
         grid: Such as `{"width": [1, 5], "alpha": [0, 1]}`, or a YAML file that holds one.
+            Its settings are laid over the model's own.
         metrics: The first one decides which setting is best. By default those of `evaluate`.
         baseline: The setting to test against, such as `"width=5 alpha=1"`. By default the first.
         valid_source, valid_ref: Choose the best setting on these.
@@ -69,7 +72,10 @@ def ablate(
         source_column, ref_columns: By name or number, for files that are tables.
         options: The fields of `jaxgen.metrics.Options`.
     """
-    settings = expand(read_grid(grid) if isinstance(grid, str | Path) else grid or {})
+    folder = AblationFolder(out)
+    grid = read_grid(grid) if isinstance(grid, str | Path) else grid or {}
+    generator = run if isinstance(run, Generator) else load(run)
+    settings = expand(grid, generator.defaults.get("decoder", "beam"))
     baseline_index = 0 if baseline is None else find_setting(settings, baseline)
     resamples = default_resamples(len(settings)) if resamples is None else resamples
     check_resampling(test, resamples, seed)
@@ -85,7 +91,6 @@ def ablate(
     _check_size(len(settings), sum(len(examples.sources) for examples in sets))
     chosen = get_all(metrics or default_metrics(sets[0].references, **options), **options)
 
-    generator = run if isinstance(run, Generator) else load(run)
     requests = [
         SearchRequest(s.label, s.decoder(generator), s.seed(seed), named_files(s.given))
         for s in settings
@@ -97,14 +102,14 @@ def ablate(
         for examples, count in zip(sets, (len(chosen), 1), strict=False)
     ]
 
-    folder = AblationFolder(out)
-    model = generator.model, list(generator.target.pieces), generator.length_limit
-    common = digest([model, _DECODING_CODE, jax.__version__, jax.devices()[0].device_kind])
+    platform = jax.__version__, jax.devices()[0].device_kind
+    common = digest([generator.decisive, _DECODING_CODE, *platform])
+    members = len(generator.model.models) if isinstance(generator.model, Ensemble) else None
     with folder.claimed():
         decodings = [
             Decodings(
                 examples,
-                np.array([len(ids) > 1 for ids in corpus.ids]),
+                np.array([not generator.is_blank(ids) for ids in corpus.ids]),
                 own_scorers,
                 _decode(generator, corpus, requests, folder, common),
             )
@@ -115,12 +120,15 @@ def ablate(
             [request.decoder for request in requests],
             *decodings,
             baseline=baseline_index,
+            ensemble=members,
             test=test,
             resamples=resamples,
             seed=seed,
         )
         folder.write_results(ablation.table, ablation.outputs)
-        write_report(ablation, folder.report, title or ("" if run is generator else str(run)))
+        title = title or ("" if run is generator else str(run))
+        title = f"Ensemble of {title or f'{members} models'}" if members else title
+        write_report(ablation, folder.report, title, generator.defaults)
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
         log.warning(
             "%d outputs were truncated at the length limit. Set it with -s max_length=N.", truncated
@@ -142,9 +150,10 @@ def _encode(generator: Generator, examples: Examples, requests: Sequence[SearchR
     for request in requests:
         check_line_counts(request.decoder, examples.name, len(examples.sources))
     intake = generator.intake(examples.name)
-    ids = intake(examples.sources)
+    texts = list(clean_texts(examples.sources, "source"))
+    ids = intake(texts)
     intake.report()
-    return Corpus(examples.name, examples.sources, ids)
+    return Corpus(examples.name, texts, ids)
 
 
 def _decode(

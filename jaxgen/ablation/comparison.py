@@ -14,6 +14,7 @@ from jaxgen.ablation.grid import Setting
 from jaxgen.ablation.searches import Decoded
 from jaxgen.decoding import Decoder
 from jaxgen.metrics import Metric, Scorer
+from jaxgen.metrics.significance import keeps_its_level
 from jaxgen.reports.table import Column, ResultTable, Row, metric_title
 
 
@@ -40,6 +41,8 @@ class Ablation:
     validation: Decodings | None
     line_scores: dict[str, Float[np.ndarray, "settings lines"]]
     resampling: dict[str, Any]
+    significant: float
+    """The p-value to be under. It is 0 if the chosen test cannot be trusted on so few lines."""
 
     @property
     def outputs(self) -> dict[str, list[str]]:
@@ -62,6 +65,7 @@ def compare_settings(
     on_validation: Decodings | None = None,
     *,
     baseline: int,
+    ensemble: int | None = None,
     **resampling: Any,
 ) -> Ablation:
     examples, real, scorers, decoded = on_test
@@ -76,6 +80,8 @@ def compare_settings(
             row |= new
         columns.extend(c for c in new_columns if any(r.get(c.key) is not None for r in rows))
 
+    if ensemble:
+        add([Column("ensemble", "ensemble of")], [{"ensemble": ensemble}] * len(rows))
     deciding = on_validation or on_test
     scores = [deciding.scorers[0].corpus_score(each.text) for each in deciding.decoded]
     best = int(np.argmax(sign * np.array(scores)))
@@ -88,10 +94,12 @@ def compare_settings(
         add([column], [{key: score} for score in scores])
 
     line_scores = {}
+    is_sound = keeps_its_level(resampling["test"], int(real.sum()))
+    significant = measures.SIGNIFICANT if is_sound else 0
     for scorer in scorers:
         metric, counts = scorer.metric, [scorer.statistics(each.text) for each in decoded]
         estimates = measures.metric_rows(metric, counts, baseline=baseline, **resampling)
-        add(measures.metric_columns(metric), estimates)
+        add(measures.metric_columns(metric, significant), estimates)
         line_scores[metric.name] = np.array(list(map(metric.segment_scores, counts)))
     add(measures.BEHAVIOUR, measures.behaviour_rows(decoded, examples, baseline, real))
     quality = sign * line_scores[first.name]
@@ -103,5 +111,13 @@ def compare_settings(
 
     table = ResultTable(columns, rows, best)
     return Ablation(
-        table, settings, baseline, best, on_test, on_validation, line_scores, resampling
+        table,
+        settings,
+        baseline,
+        best,
+        on_test,
+        on_validation,
+        line_scores,
+        resampling,
+        significant,
     )

@@ -27,7 +27,7 @@ class AblationFolder(ResultsFolder):
     def __init__(self, path: str | Path) -> None:
         out = argument("out")
         refusal = f"Another ablation is writing to {path}. Wait for it, or choose another {out}."
-        super().__init__(Path(path), ".searches", "lock", refusal)
+        super().__init__(path, ".searches", "lock", refusal)
         self._release = self._state / "release"
 
     def load(self, keys: Sequence[str]) -> dict[str, Decoded]:

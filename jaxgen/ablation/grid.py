@@ -11,20 +11,23 @@ import numpy as np
 
 from jaxgen.ablation.flags import read_lists
 from jaxgen.decoding import Decoder
+from jaxgen.decoding.part import Part
 from jaxgen.errors import InputError, unknown_name
-from jaxgen.generation.decoders import DECODERS, make_decoder, setting_names
+from jaxgen.generation import decoders, fields
 from jaxgen.generation.generator import Generator
+from jaxgen.generation.nesting import DECODERS
 from jaxgen.settings import read_yaml
+from jaxgen.user_code import is_user_name
 
 MAX_SETTINGS = 1000
-_RANDOM = ("sample", "stochastic-beam", "mbr")
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,17})(\.\d*)?|\.\d+)([eE][-+]?\d\d?)?")
 
 Grid = Mapping[str, Any]
 """Each key holds a value or a list of them, and the grid is every combination.
 
-`decoder` lists the decoders, and each takes the keys that it knows. A decoder's name as a key holds
-a grid, or a list of grids, for that decoder alone. Any other name may hold a `Decoder` object.
+`decoder` lists the decoders, as names, `FILE.py:NAME`, classes or objects, and each takes the keys
+that it knows. A decoder's name as a key holds a grid, or a list of grids, for that decoder alone.
+Any other name may hold a `Decoder` object, which is used as it is.
 """
 
 
@@ -32,25 +35,32 @@ a grid, or a list of grids, for that decoder alone. Any other name may hold a `D
 class Setting:
     """One point of a grid."""
 
-    name: str
+    part: decoders.Named
     given: Mapping[str, Any]
-    ready_made: Decoder | None = None
+    alias: str | None = None
+
+    @property
+    def name(self) -> str:
+        is_object = isinstance(self.part, Decoder)
+        return self.alias or str(_plain(type(self.part) if is_object else self.part))
 
     @property
     def values(self) -> dict[str, Any]:
         """The decoder's name and its settings, with numbers as numbers however they were spelt."""
-        given = {key: _plain(value) for key, value in self.given.items()}
-        return {"decoder": self.name} | given
+        own = fields.changed(self.part) if isinstance(self.part, Decoder) else {}
+        return {"decoder": self.name} | {k: _plain(v) for k, v in {**own, **self.given}.items()}
 
     @property
     def label(self) -> str:
         _, *pairs = self.values.items()
-        return " ".join([self.name, *(f"{key}={value}" for key, value in pairs)])
+        return self.alias or " ".join([self.name, *(f"{key}={value}" for key, value in pairs)])
 
     def decoder(self, generator: Generator) -> Decoder:
         settings = {key: value for key, value in self.given.items() if key != "seed"}
+        if isinstance(self.part, Decoder) and not settings:
+            return self.part
         try:
-            return self.ready_made or make_decoder(self.name, settings, generator)
+            return decoders.make_decoder(self.part, settings, generator)
         except InputError as error:
             raise InputError(f"In the setting '{self.label}': {error}") from None
 
@@ -59,25 +69,35 @@ class Setting:
         seed = self.values.get("seed", default)
         if not isinstance(seed, int) or not 0 <= seed < 2**31:
             raise InputError(f"seed must be a whole number from 0 to {2**31 - 1}, not {seed}.")
-        return seed if self.ready_made or self.name in _RANDOM else 0
+        return seed if decoders.is_random(self.part, self.given) else 0
 
 
 def read_grid(
-    path: str | Path | None, decoders: Iterable[str] = (), overrides: Iterable[str] = ()
+    path: str | Path | None, names: Iterable[str] = (), overrides: Iterable[str] = ()
 ) -> Grid:
     """A YAML file's grid, with flags such as `width=1,5,10` in place of its own keys."""
-    flags = read_lists([*(f"decoder={names}" for names in decoders), *overrides])
+    flags = read_lists([*(f"decoder={each}" for each in names), *overrides])
     grid = (read_yaml(path) if path else {}) | flags
     expand(grid)  # A mistake is refused here, before a model is loaded.
     return grid
 
 
-def expand(grid: Grid) -> list[Setting]:
-    """The distinct settings, in order. The last key varies fastest."""
-    settings = list(itertools.islice(_settings(grid), MAX_SETTINGS + 1))
+def expand(grid: Grid, usual: str = "beam") -> list[Setting]:
+    """The distinct settings, in order. The last key varies fastest.
+
+    A grid that names no decoder gets the `usual` one, unless its keys ask for a beam or sampling.
+    """
+    settings = list(itertools.islice(_settings(grid, usual), MAX_SETTINGS + 1))
     if len(settings) > MAX_SETTINGS:
         raise InputError(f"The grid has over {MAX_SETTINGS:,} settings. Split it into several.")
-    return list({frozenset(each.values.items()): each for each in settings}.values())
+    distinct: dict[frozenset, Setting] = {}
+    for each in settings:
+        if _objects(each) != _objects(distinct.setdefault(frozenset(each.values.items()), each)):
+            raise InputError(
+                f"Two different settings are both called '{each.label}'. "
+                "Give each decoder object a name of its own, as a key of the grid."
+            )
+    return list(distinct.values())
 
 
 def find_setting(settings: Sequence[Setting], description: str) -> int:
@@ -96,36 +116,79 @@ def find_setting(settings: Sequence[Setting], description: str) -> int:
     return found[0]
 
 
-def _settings(grid: Grid) -> Iterator[Setting]:
-    own = {key: each for key, each in grid.items() if key in DECODERS or isinstance(each, Decoder)}
+def _settings(grid: Grid, usual: str) -> Iterator[Setting]:
+    own = {key: each for key, each in grid.items() if _is_decoder(key) or isinstance(each, Decoder)}
     shared = {key: each for key, each in grid.items() if key not in own}
     listed = _listed("decoder", shared.pop("decoder", None))
-    blocks: dict[str, Any] = {str(name): None for name in listed if name is not None} | own
-    blocks = blocks or {"beam": None}
-    keys = {name: _keys(name) for name, each in blocks.items() if not isinstance(each, Decoder)}
-    known = set().union(*keys.values())
-    for key, values in shared.items():
-        if key not in known:
-            is_block = values is None or isinstance(values, Mapping)
-            kind = "decoder" if is_block else f"{' or '.join(blocks)} setting"
-            raise unknown_name(kind, str(key), DECODERS if is_block else sorted(known))
-    for name, block in blocks.items():
+    blocks = [(each, None) for each in listed if each is not None and each not in list(own)]
+    blocks += own.items()
+    if not blocks:
+        fit = (name for name in (usual, "beam", "sample") if _taken(name, shared) == [*shared])
+        blocks = [(next(fit, usual), None)]
+    parts = [part for part, block in blocks if not isinstance(block, Decoder)]
+    for key in shared.keys() - {key for part in parts for key in _taken(part, shared)}:
+        if shared[key] is None or isinstance(shared[key], Mapping):
+            raise unknown_name("decoder", key, [*DECODERS, "FILE.py:NAME"])
+        points = [(part, choice) for part in parts for choice in _choices(shared)]
+        known = {name for point in points for name in decoders.setting_names(*point)}
+        raise unknown_name(
+            f"{' or '.join(str(_plain(p)) for p, _ in blocks)} setting", key, sorted(known)
+        )
+    for part, block in blocks:
         if isinstance(block, Decoder):
-            yield Setting(name, {}, block)
+            yield Setting(block, {}, alias=part)
             continue
-        for axes in _listed(name, block):
+        for axes in _listed(part, block):
             if not isinstance(axes, Mapping | None):
-                raise InputError(f"In the grid, '{name}' must hold 'key: values' lines.")
-            axes = {key: shared[key] for key in shared if key in keys[name]} | dict(axes or {})
-            for values in itertools.product(*(_listed(*axis) for axis in axes.items())):
-                pairs = zip(axes, values, strict=True)
-                yield Setting(name, {key: value for key, value in pairs if value is not None})
+                raise InputError(f"In the grid, '{part}' must hold 'key: values' lines.")
+            yield from _combinations(part, shared, axes or {})
 
 
-def _keys(name: str) -> set[str]:
-    if name not in DECODERS:
-        raise unknown_name("decoder", name, DECODERS)
-    return {*setting_names(name), *(["seed"] if name in _RANDOM else [])}
+def _combinations(part: decoders.Named, shared: Grid, own: Grid) -> Iterator[Setting]:
+    """A key that only some points take, such as the field of one processor, is theirs alone."""
+    taken = _taken(part, {**shared, **own})
+    always = [key for key in taken if key != "seed" and _takes(part, key, {})]
+    axes = {key: shared[key] for key in shared if key in taken} | dict(own)
+    for values in itertools.product(*(_listed(*axis) for axis in axes.items())):
+        point = {key: value for key, value in zip(axes, values, strict=True) if value is not None}
+        unused = [k for k in taken if k not in always and not _takes(part, k, point)]
+        yield Setting(part, {key: value for key, value in point.items() if key not in unused})
+
+
+def _taken(part: decoders.Named, axes: Grid) -> list[str]:
+    """The keys that this decoder takes at some point of the grid."""
+    decoders.setting_names(part)  # An unknown decoder is refused, even with no keys.
+    choices = _choices(axes)
+    return [key for key in axes if any(_takes(part, key, choice) for choice in choices)]
+
+
+def _choices(axes: Grid) -> list[Grid]:
+    """Each value that may name a part, and so bring settings of its own; and none of them."""
+    pairs = (
+        (key, each)
+        for key in axes
+        if not isinstance(axes[key], Mapping)
+        for each in _listed(key, axes[key])
+    )
+    return [{}, *({key: each} for key, each in pairs if _is_decoder(each) or not _is_plain(each))]
+
+
+def _takes(part: decoders.Named, key: str, point: Grid) -> bool:
+    if key == "seed":
+        return decoders.is_random(part, point)
+    return decoders.has_setting(part, str(key), point)
+
+
+def _is_decoder(name: Any) -> bool:
+    return isinstance(name, str) and (name in DECODERS or is_user_name(name))
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str | int | float | Path | np.generic | None)
+
+
+def _objects(setting: Setting) -> set[int]:
+    return {id(each) for each in (setting.part, *setting.given.values()) if not _is_plain(each)}
 
 
 def _listed(key: str, values: Any) -> list[Any]:
@@ -137,12 +200,20 @@ def _listed(key: str, values: Any) -> list[Any]:
     )
     if not listed:
         raise InputError(f"In the grid, '{key}' has no values. Give it at least one.")
-    if key not in DECODERS and any(isinstance(each, list | Mapping) for each in listed):
+    if not _is_decoder(key) and any(isinstance(each, list | Mapping) for each in listed):
         raise InputError(f"In the grid, '{key}' must hold a value or a plain list of values.")
     return listed
 
 
 def _plain(value: Any) -> int | float | str:
+    """As a table shows it. An object goes by its name, and a part by its changed fields too."""
+    if isinstance(value, tuple):
+        return "+".join(str(_plain(each)) for each in value)
+    if isinstance(value, Part):
+        own = ",".join(f"{key}={_plain(each)}" for key, each in fields.changed(value).items())
+        return type(value).__name__ + (own and f"({own})")
+    if not _is_plain(value):
+        return getattr(value, "__name__", type(value).__name__)
     text = str(value)
     if not _NUMBER.fullmatch(text.strip()):
         return text

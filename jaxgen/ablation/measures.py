@@ -44,13 +44,13 @@ def swept_keys(settings: Sequence[Setting]) -> list[str]:
     return [key for key in keys if len({each.get(key) for each in values}) > 1]
 
 
-def metric_columns(metric: Metric) -> list[Column]:
+def metric_columns(metric: Metric, significant: float) -> list[Column]:
     better = "" if metric.higher_is_better else " Lower is better."
     score = f"The corpus score, with its 95% bootstrap interval.{better}"
     test = "A paired test against the baseline, corrected for all the comparisons (Holm)."
     return [
         Column(metric.name, metric_title(metric.name), f".{metric.decimals}f", score),
-        Column(f"{metric.name}_p_holm", "p", ".3f", test, SIGNIFICANT),
+        Column(f"{metric.name}_p_holm", "p", ".3f", test, significant),
     ]
 
 

@@ -1,7 +1,7 @@
 """An ablation's page: the table, quality against settings and cost, and outputs side by side."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ _MOST_CHARACTERS = 6_000_000
 _COSTS = {"model_calls": "model calls a line", "seconds": "seconds"}
 
 
-def write_report(ablation: Ablation, path: Path, title: str) -> None:
+def write_report(ablation: Ablation, path: Path, title: str, defaults: Mapping[str, Any]) -> None:
     table, swept = ablation.table, measures.swept_keys(ablation.settings)
     fixed = {key: value for key, value in ablation.settings[0].values.items() if key not in swept}
     keys = [key for key in swept if len({row[key] for row in table.rows} - {None}) > 1]
@@ -33,7 +33,8 @@ def write_report(ablation: Ablation, path: Path, title: str) -> None:
         fixed=fixed,
         labels=[setting.label for setting in ablation.settings],
         metric_titles={metric.name: metric_title(metric.name) for metric in ablation.metrics},
-        significant=measures.SIGNIFICANT,
+        significant=ablation.significant,
+        defaults=defaults,
         setting_charts=[
             _chart(table, key, key, metric, [other for other in swept if other != key])
             for key in keys

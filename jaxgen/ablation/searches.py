@@ -15,7 +15,7 @@ import jax
 from jaxgen import decoding
 from jaxgen.console import log, progress_bar
 from jaxgen.generation.generator import WINDOW, Generator, Ids
-from jaxgen.generation.outputs import Output, as_outputs
+from jaxgen.generation.outputs import Output
 from jaxgen.reports.table import printable
 from jaxgen.runs.digest import digest
 
@@ -132,7 +132,7 @@ def _search(generator: Generator, corpus: Corpus, request: SearchRequest) -> lis
         seconds += time.perf_counter() - began
         for line in found:
             parts = _by_alpha(line) if is_shared else [line]
-            lines.append([as_outputs(part, generator.target, 0)[0] for part in parts])
+            lines.append([generator.outputs(part, decoder)[0] for part in parts])
     return [_decoded(outputs, seconds, len(lines[0])) for outputs in zip(*lines, strict=True)]
 
 

@@ -3,19 +3,24 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from jaxgen.cli import metric_options, options
+from jaxgen.cli import metric_options, model_options, options
 
 
+@model_options.added
 @metric_options.added
 def ablate(
-    runs: options.Runs,
+    runs: model_options.Runs,
     source: Annotated[Path, Option(metavar="FILE", help="The test set's sources, one a line.")],
     ref: metric_options.References,
     out: Annotated[Path, Option(metavar="DIR", help="Gets the results. A rerun resumes there.")],
     source_column: options.SourceColumn = None,
     grid: Annotated[Path | None, Option(metavar="YAML", help="The grid, as a file.")] = None,
     decoder: Annotated[
-        list[str] | None, Option(metavar="NAME,...", help="Repeatable.  [default: beam]")
+        list[str] | None,
+        Option(
+            metavar="NAME,...",
+            help="Also FILE.py:NAME. Repeatable.  [default: the model's, or beam]",
+        ),
     ] = None,
     sweeps: Annotated[
         list[str] | None,
@@ -35,10 +40,8 @@ def ablate(
     test: metric_options.PairedTest = "randomization",
     resamples: metric_options.Resamples = None,
     seed: Annotated[int, Option(help="For decoders that sample, and for the resamples.")] = 0,
-    checkpoint: options.Checkpoint = "best",
-    precision: options.Precision = "float32",
-    max_tokens: options.MaxTokens = None,
-    truncate: options.Truncate = False,
+    *,
+    loading: dict[str, Any],
     **scoring: Any,
 ) -> None:
     """Compare decoders and their settings, with intervals, tests and a report."""
@@ -49,13 +52,7 @@ def ablate(
 
     settings = read_grid(grid, decoder or (), sweeps or ())
     result = ablation.ablate(
-        load(
-            *runs,
-            checkpoint=checkpoint,
-            precision=precision,
-            max_tokens=max_tokens,
-            truncate=truncate,
-        ),
+        load(*runs, **loading),
         source,
         ref,
         out=out,
@@ -66,7 +63,7 @@ def ablate(
         valid_ref=valid_ref or None,
         test=test,
         resamples=resamples,
-        title=runs[0] if len(runs) == 1 else f"Ensemble of {', '.join(runs)}",
+        title=", ".join(runs),
         seed=seed,
         source_column=source_column,
         **scoring,

@@ -77,6 +77,10 @@ class TextUtility:
                 means = np.average(pairs, axis=1, weights=np.bincount(places))
         return means[places] if metric.higher_is_better else -means[places]
 
+    @property
+    def __name__(self) -> str:
+        return self.metric.name + "(aggregate)" * self.aggregate
+
     def __call__(self, *_: object) -> NoReturn:
         raise InputError(
             "A TextUtility reads text, so it serves only a plain MBR that a generator runs. "

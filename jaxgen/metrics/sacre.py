@@ -12,7 +12,7 @@ from sacrebleu.tokenizers import tokenizer_spm
 
 from jaxgen.console import log
 from jaxgen.data.output import replacing
-from jaxgen.errors import InputError, unknown_name
+from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.metrics.base import reference_count
 from jaxgen.metrics.options import Options
 from jaxgen.metrics.segments import References
@@ -56,7 +56,7 @@ def bleu(tokenizer: str, lowercase: bool = False, smoothing: str = "exp") -> BLE
             raise
         raise InputError(
             f"The tokenizer {tokenizer} needs MeCab. Run pip install 'sacrebleu[{tokenizer[:2]}]', "
-            "or pass --tokenizer char."
+            f"or set {argument('tokenizer')} to char."
         ) from None
 
 

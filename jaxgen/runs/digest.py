@@ -39,10 +39,11 @@ def package_code(*parts: str) -> str:
 
 
 def named_files(settings: Mapping[str, Any]) -> list[Path]:
-    """The files and runs that these settings name, which can change under them."""
+    """The files, runs and models that these settings name, which can change under them."""
     names = (os.fspath(value) for value in settings.values() if isinstance(value, str | Path))
     paths = map(os.path.expanduser, names)  # Path's own methods raise for text that is no path.
-    return [Path(p) for p in paths if os.path.isfile(p) or os.path.isfile(f"{p}/run.json")]  # noqa: PTH113
+    marks = "", "/run.json", "/config.json"
+    return [Path(p) for p in paths if any(os.path.isfile(p + mark) for mark in marks)]  # noqa: PTH113
 
 
 def _contents(value: Any) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from jaxgen.data.output import open_output
+from jaxgen.data.output import check_local, open_output
 from jaxgen.errors import InputError, argument
 from jaxgen.runs.interruptions import advice_on_stops
 from jaxgen.runs.locks import sole_writer
@@ -17,8 +17,9 @@ class ResultsFolder(ABC):
 
     format_version: ClassVar[int]
 
-    def __init__(self, path: Path, state: str, lock: str, refusal: str) -> None:
-        self.path = path
+    def __init__(self, path: str | Path, state: str, lock: str, refusal: str) -> None:
+        check_local(path)
+        self.path = path = Path(path)
         self.report = path / "report.html"
         self._state = path / state
         self._version = self._state / "format_version"

@@ -1,5 +1,6 @@
 """`jaxgen sweep`: train, decode and score every trial that is not finished, and report."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import chdir, closing
 from pathlib import Path
@@ -7,12 +8,14 @@ from typing import Any, Literal
 
 from jaxgen.console import log, progress_bar
 from jaxgen.errors import unknown_name
+from jaxgen.models.settings import UserModelSettings
 from jaxgen.reports.table import printable
+from jaxgen.runs import code
 from jaxgen.runs.digest import digest, named_files
 from jaxgen.sweeps import scoring
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.local import Local
-from jaxgen.sweeps.plan import Plan
+from jaxgen.sweeps.plan import Plan, listed
 from jaxgen.sweeps.results import Sweep, collect
 from jaxgen.sweeps.slurm import Slurm, slurm_parameters
 from jaxgen.sweeps.trials import Trial, existing, expand, packs
@@ -43,6 +46,12 @@ def sweep(
     folder = SweepFolder(out, _scoring_digest(read))
     folder.check()
     trials = expand(read, folder.presets())
+    if outdated := folder.find(trials, read.own.keep_trials):
+        log.info(
+            "%d trials were trained before an edit to the code, and get new ones beside them. "
+            "To keep them instead, set keep_trials=true.",
+            outdated,
+        )
     if dry_run or not all(map(folder.scores, trials)):
         _check(read, trials)
     if dry_run:
@@ -65,14 +74,24 @@ def sweep(
 
 
 def _scoring_digest(plan: Plan) -> str:
-    names = [metric.name for metric in plan.metrics()]
+    chosen, own = plan.metrics(), plan.own.scoring
     files = list(map(existing, plan.test_files()))
     with chdir(plan.home):
-        files += map(Path.absolute, named_files(plan.decoding))
-    own = plan.own.scoring
-    # Left out where they are not set, as in format 1.
-    lengths = [own.max_tokens, own.truncate] if own.max_tokens or own.truncate else []
-    return digest([plan.decoding, names, plan.metric_options, own.test, files, *lengths])
+        files += map(Path.absolute, named_files(plan.decoding | plan.metric_options))
+        names = (name for value in plan.decoding.values() for name in _code_names(value))
+        users_code: list[Any] = [list(code.files_of(name).values()) for name in names]
+    users_code += [metric.identity for metric in chosen if metric.identity]
+    # Left out where they are not set, as in earlier formats.
+    later: list[Any] = [own.max_tokens, own.truncate] if own.max_tokens or own.truncate else []
+    later += filter(None, [users_code, own.table])
+    titles = [metric.name for metric in chosen]
+    return digest([plan.decoding, titles, plan.metric_options, own.test, files, *later])
+
+
+def _code_names(value: Any) -> list[str]:
+    """`processors` may list several."""
+    parts = [value, *re.split(r"[\s,]+", value)] if isinstance(value, str) else listed(value)
+    return [part for part in parts if isinstance(part, str) and code.split(part)]
 
 
 def _check(plan: Plan, trials: Sequence[Trial]) -> None:
@@ -81,6 +100,12 @@ def _check(plan: Plan, trials: Sequence[Trial]) -> None:
         writer_class()
     for config in {(t.config.data, t.config.lengths): t.config for t in trials}.values():
         scoring.check(plan, config)
+    for trial in trials:
+        if isinstance(trial.config.model, UserModelSettings):
+            from jaxgen.runs.trained import user_model  # Only now is Flax needed.
+
+            trial.remember_objects()
+            user_model(trial.config.model)
 
 
 def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local | Slurm) -> None:

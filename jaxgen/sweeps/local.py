@@ -5,7 +5,6 @@ process started in the background ignores.
 """
 
 import os
-import pickle
 import shutil
 import subprocess
 import sys
@@ -14,11 +13,13 @@ import time
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 
+import cloudpickle
+
 from jaxgen.console import log
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.plan import Plan
 from jaxgen.sweeps.trials import Trial
-from jaxgen.sweeps.worker import Ended, Work
+from jaxgen.sweeps.worker import Ended, Work, job_environment
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _WORKER = "import pickle, sys; pickle.load(sys.stdin.buffer)()"
@@ -64,12 +65,11 @@ class Local:
 
     def _start(self, work: Work, place: Mapping[str, str]) -> subprocess.Popen:
         with tempfile.TemporaryFile(dir=self._folder.logs) as job, self._log(work).open("a") as out:
-            pickle.dump(work, job)
+            cloudpickle.dump(work, job)  # A script's own classes travel whole.
             job.seek(0)
             command = sys.executable, "-u", "-c", _WORKER
-            return subprocess.Popen(
-                command, stdin=job, stdout=out, stderr=out, env={**os.environ, **place}
-            )
+            environment = {**os.environ, **job_environment(), **place}
+            return subprocess.Popen(command, stdin=job, stdout=out, stderr=out, env=environment)
 
     def _log(self, work: Work) -> Path:
         return self._folder.logs / f"{work.trials[0].name}.out"

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,11 +15,14 @@ from pydantic import Field
 from jaxgen import metrics
 from jaxgen.ablation.flags import read_lists
 from jaxgen.errors import InputError
+from jaxgen.metrics.files import Lists
 from jaxgen.metrics.registry import get_all
 from jaxgen.settings import Settings, flatten, parse_overrides, read_yaml
 
 MAX_TRIALS = 10_000
-_TAKES_A_LIST = re.compile(r"grid\.|random\.(?!trials|seed)|seeds|scoring\.(metrics|test_ref)")
+_TAKES_A_LIST = re.compile(
+    r"grid\.|random\.(?!trials|seed)|seeds|scoring\.(metrics|test_ref|ref_col)"
+)
 
 
 def listed(values: Any) -> list[Any]:
@@ -35,12 +39,23 @@ _OneOrMore = pydantic.BeforeValidator(listed), Field(min_length=1)
 class Scoring(Settings):
     """Every trial is scored on its validation data, which decides the best, and on any test set."""
 
-    metrics: Annotated[tuple[str, ...], *_OneOrMore] = ("bleu", "chrf")
+    metrics: Annotated[tuple[Any, ...], *_OneOrMore] | None = None
     test: bool = False  # Whether to score on the data set's own test split.
     test_source: Path | None = None
     test_ref: Annotated[tuple[Path, ...], _OneOrMore[0]] = ()
+    source_column: str | None = None
+    ref_columns: Annotated[tuple[str, ...], _OneOrMore[0]] = ()
+    ref_lists: Lists | None = None
+    header: bool | None = None
     max_tokens: Annotated[int, Field(ge=2, le=32768)] | None = None
     truncate: bool = False
+
+    @property
+    def table(self) -> dict[str, Any]:
+        """How to read test files that are tables, as `Examples.read` takes it."""
+        names = "source_column", "columns", "lists", "header"
+        values = self.source_column, self.ref_columns, self.ref_lists, self.header
+        return {k: v for k, v in zip(names, values, strict=True) if v not in (None, ())}
 
     @pydantic.model_validator(mode="after")
     def _check_files(self) -> Self:
@@ -62,6 +77,8 @@ class SweepSettings(Settings):
     pack: Annotated[int, Field(ge=1, le=256)] = 16
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
     tensorboard: bool = False
+    keep_trials: bool = False
+    trust_code: bool = False
     random: RandomSearch = Field(default_factory=RandomSearch)
     scoring: Scoring = Field(default_factory=Scoring)
 
@@ -99,8 +116,9 @@ class Plan:
         own = SweepSettings.parse({k: v for k, v in values.items() if v is not None})
         return cls(home, own, **sections, metric_options=options)
 
-    def metrics(self) -> list[metrics.Metric]:
-        return get_all(self.own.scoring.metrics, **self.metric_options)
+    def metrics(self, usual: Sequence[str] = ("bleu", "chrf")) -> list[metrics.Metric]:
+        with chdir(self.home):  # The user's own are named by their files.
+            return get_all(self.own.scoring.metrics or usual, **self.metric_options)
 
     def test_files(self) -> list[Path]:
         """The sources and then the references, if the test set is the user's own."""

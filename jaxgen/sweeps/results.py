@@ -43,8 +43,10 @@ class Sweep:
 
 
 def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
-    keys = [key for key in trials[0].values if key != "seed"]
-    metrics = plan.metrics()
+    keys = list(dict.fromkeys(key for trial in trials for key in trial.values if key != "seed"))
+    scored = list(filter(None, map(folder.scores, trials)))
+    are_short = scored and all("valid_accuracy" in scores for scores in scored)
+    metrics = plan.metrics(("accuracy", "chrf")) if are_short else plan.metrics()
     splits = ["valid", "test"] if plan.own.scoring.test or plan.test_files() else ["valid"]
     figures = [
         Column(f"{split}_{each.name}", f"{split} {metric_title(each.name)}", f".{each.decimals}f")
@@ -52,17 +54,18 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
         for each in metrics
     ]
     histories = [_history(folder, trial) for trial in trials]
-    rows = [_row(folder, *pair, figures) for pair in zip(trials, histories, strict=True)]
+    pairs = zip(trials, histories, strict=True)
+    rows = [dict.fromkeys(keys) | _row(folder, *pair, figures) for pair in pairs]
     settings = defaultdict(list)
     for index, row in enumerate(rows):
-        settings[tuple(row[key] for key in keys)].append(index)
+        settings[trials[index].code, *(row[key] for key in keys)].append(index)
     means = [_mean([rows[index] for index in own], keys, figures) for own in settings.values()]
 
     def table(columns: list[Column], rows: list[Row]) -> ResultTable:
         deciding = {i: x for i, row in enumerate(rows) if (x := row[figures[0].key]) is not None}
         choose = max if metrics[0].higher_is_better else min
         best = choose(deciding, key=deciding.__getitem__, default=None)
-        return ResultTable([*(Column(key, key) for key in keys), *columns], rows, best)
+        return ResultTable([*(Column(key, key) for key in keys), *columns, _VERSION], rows, best)
 
     of_trials = [Column("seed", "seed"), Column("status", "status"), *figures, *_PROGRESS]
     of_settings = [Column("seeds", "seeds", "d", "Finished trials that the means are over.")]
@@ -79,6 +82,7 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
 
 
 _SPREAD = "The sample standard deviation over seeds."
+_VERSION = Column("version", "version", "s", "Of the jaxgen that trained it.")
 _PROGRESS = (
     Column("valid_loss", "valid loss", ".3f", "The lowest negative log-likelihood per token."),
     Column("epochs", "epochs", ".3g", "How far training has come."),
@@ -104,6 +108,7 @@ def _row(folder: SweepFolder, trial: Trial, history: History, figures: Sequence[
         "valid_loss": min((r["valid_loss"] for r in history if "valid_loss" in r), default=None),
         "epochs": last.get("epoch"),
         "seconds": last.get("seconds"),
+        "version": folder.version(trial),
         "run": str(folder.run(trial).path.relative_to(folder.path)),
         "error": error,
     }
@@ -116,4 +121,4 @@ def _mean(rows: Sequence[Row], keys: Sequence[str], figures: Sequence[Column]) -
         scores = [row[column.key] for row in finished]
         mean[column.key] = statistics.fmean(scores) if scores else None
         mean[f"{column.key}_std"] = statistics.stdev(scores) if len(scores) > 1 else None
-    return mean
+    return mean | {"version": ", ".join(sorted({row["version"] for row in finished}))}

@@ -1,7 +1,7 @@
 """Decoding and scoring a trained trial."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,36 +11,25 @@ from jaxgen.data.datasets.named import Example
 from jaxgen.data.lines import one_line
 from jaxgen.data.output import open_output
 from jaxgen.data.spool import spool
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, arguments_spelt
 from jaxgen.generation.intake import MAX_TOKENS
+from jaxgen.metrics import Options, default_metrics
 from jaxgen.runs.config import RunConfig
 from jaxgen.sweeps.folder import Scores
-from jaxgen.sweeps.plan import Plan
+from jaxgen.sweeps.plan import Plan, Scoring
 
 # These can be checked only against a trained run's vocabulary.
-_NEED_A_RUN = ("prefix", "banned_tokens", "fusion", "fusion_weight")
-_KEYS_FOR_FLAGS = {
-    "Choose a column with --ref-column": "Save one column as a text file",
-    "--encoding": "settings.data.encoding",
-    "Choose a column with --source-column": "Save one column as a text file",
-    "--max-tokens": "scoring.max_tokens",
-    "--truncate": "scoring.truncate",
-}
+_NEED_A_RUN = ("prefix", "banned_tokens", "fusion", "contrast", "plausibility")
 
 
-@contextlib.contextmanager
-def _naming_keys() -> Iterator[None]:
-    """Remedies name other commands' flags, for which a sweep has keys."""
-    try:
-        yield
-    except InputError as error:
-        message = str(error)
-        for flag, key in _KEYS_FOR_FLAGS.items():
-            message = message.replace(flag, key)
-        raise InputError(message) from None
+def _key_for(argument: str) -> str | None:
+    """What a sweep calls an argument that a remedy names."""
+    if argument in Scoring.model_fields or hasattr(Options, argument):
+        return f"scoring.{argument}"
+    return {"encoding": "settings.data.encoding", "trust_code": "trust_code"}.get(argument)
 
 
-@_naming_keys()
+@arguments_spelt(_key_for)
 def check(plan: Plan, config: RunConfig) -> None:
     """Refuses before any training what would otherwise fail after it."""
     _decoder(plan, None, without=_NEED_A_RUN)
@@ -62,38 +51,45 @@ def read_sets(plan: Plan, data: CorpusSettings) -> dict[str, Examples]:
     return sets | ({"test": test} if (test := _test_set(plan, data)) else {})
 
 
-@_naming_keys()
-def score(plan: Plan, run: Path, sets: dict[str, Examples]) -> tuple[Scores, dict[str, str]]:
+@arguments_spelt(_key_for)
+def score(
+    plan: Plan, run: Path, sets: dict[str, Examples], trust_code: bool | str
+) -> tuple[Scores, dict[str, str]]:
     """The scores and their signatures. The outputs go to `valid.txt` and `test.txt` in the run."""
     from jaxgen.generation.loading import load
 
-    generator = load(
-        run, max_tokens=plan.own.scoring.max_tokens, truncate=plan.own.scoring.truncate
-    )
+    own = plan.own.scoring
+    generator = load(run, max_tokens=own.max_tokens, truncate=own.truncate, trust_code=trust_code)
     decoder = _decoder(plan, generator)
+    # BLEU too, so that these trials can share a table with those on longer targets.
+    chosen = plan.metrics(
+        ["bleu", *default_metrics(sets["valid"].references, **plan.metric_options)]
+    )
     scores, signatures = {}, {}
     for split, examples in sets.items():
         found = generator.stream(examples.sources, decoder, name=examples.name)
         texts = [outputs[0].line for outputs in found]
         with open_output(run / f"{split}.txt") as out:
             out.writelines(f"{text}\n" for text in texts)
-        for metric in plan.metrics():
-            name, scorer = f"{split}_{metric.name}", metric.against(examples.references)
+        for metric in chosen:
+            name = f"{split}_{metric.name}"
+            scorer = metric.against(examples.references, examples.sources)
             scores[name], signatures[name] = scorer.corpus_score(texts), scorer.signature
     return scores, signatures
 
 
-def _decoder(plan: Plan, generator: Any, without: Iterable[str] = ()) -> Any:
+def _decoder(plan: Plan, generator: Any, without: tuple[str, ...] = ()) -> Any:
     from jaxgen.generation.decoders import make_decoder
 
-    settings = {key: value for key, value in plan.decoding.items() if key not in without}
+    settings = {key: value for key, value in plan.decoding.items() if not key.startswith(without)}
     with contextlib.chdir(plan.home):  # Constraints name files.
-        return make_decoder(settings.pop("decoder", None) or "beam", settings, generator)
+        return make_decoder(settings.pop("decoder", None), settings, generator)
 
 
 def _test_set(plan: Plan, data: CorpusSettings) -> Examples | None:
     if files := plan.test_files():
-        return Examples.read(files[0], files[1:], "the test set", encoding=data.encoding)
+        table = plan.own.scoring.table
+        return Examples.read(files[0], files[1:], "the test set", encoding=data.encoding, **table)
     if not plan.own.scoring.test:
         return None
     if (examples := read_examples(data, "test")) is None:

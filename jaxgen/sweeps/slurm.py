@@ -19,7 +19,7 @@ from jaxgen.runs.digest import digest
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.plan import Plan, listed
 from jaxgen.sweeps.trials import Trial
-from jaxgen.sweeps.worker import Ended, Work
+from jaxgen.sweeps.worker import Ended, Work, job_environment
 
 _A_YEAR = 365 * 24 * 60  # minutes
 _MOST_TIMEOUTS = 100
@@ -63,7 +63,7 @@ class Slurm:
             # Launched from inside a job, the new jobs would inherit that one's allocation.
             # submitit prints sbatch's complaint, as well as raising it.
             with submitit.helpers.clean_env(), contextlib.redirect_stderr(io.StringIO()):
-                os.environ.update(chosen)
+                os.environ.update(chosen | job_environment())
                 for start in range(0, len(works), _LARGEST_ARRAY):
                     part = works[start : start + _LARGEST_ARRAY]
                     jobs += executor.submit_array(part)

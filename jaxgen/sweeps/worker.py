@@ -1,7 +1,9 @@
 """What one job does: train a pack of trials, then decode and score each."""
 
 import logging
+import os
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from submitit.core.utils import UncompletedJobError
 
 from jaxgen.console import log
 from jaxgen.errors import InputError
+from jaxgen.runs import code
 from jaxgen.runs.config import RunConfig
 from jaxgen.sweeps import scoring
 from jaxgen.sweeps.folder import SweepFolder
@@ -20,6 +23,12 @@ from jaxgen.sweeps.trials import Trial
 
 Ended = tuple["Work", Path]
 """A job's work, and its log."""
+
+
+def job_environment() -> dict[str, str]:
+    """Objects that a script imported from beside itself must be found by its jobs too."""
+    paths = sys.path[0], os.environ.get("PYTHONPATH")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
 @dataclass
@@ -38,10 +47,17 @@ class Work(submitit.helpers.Checkpointable):
 
     def run(self) -> None:
         with ExitStack() as held:
-            for trial in sorted(self.trials, key=lambda trial: trial.digest):
+            for trial in sorted(self.trials, key=lambda trial: trial.key):
                 held.enter_context(self.folder.lock(trial))
-            if waiting := [trial for trial in self.trials if not self.folder.scores(trial)]:
-                self._score(self._train(waiting))
+            waiting = [trial for trial in self.trials if not self.folder.scores(trial)]
+            self.trials[0].remember_objects()  # A pack's trials share their code.
+            if self.trials[0].was_edited() and not self.plan.own.keep_trials:
+                for trial in waiting:
+                    self.folder.fail(trial, "The code was edited after the launch. Run again.")
+                return
+            self._score(list(filter(self.folder.is_trained, waiting)))
+            if untrained := [trial for trial in waiting if not self.folder.is_trained(trial)]:
+                self._score(self._train(untrained))
 
     def _train(self, trials: Sequence[Trial]) -> list[Trial]:
         """Returns those that are trained."""
@@ -54,6 +70,7 @@ class Work(submitit.helpers.Checkpointable):
                 cache=self.folder.cache,
                 progress=False,
                 tensorboard=self.plan.own.tensorboard,
+                trust_code=self.plan.own.trust_code,
             )
             for trial, error in zip(trials, errors, strict=True):
                 if error:
@@ -83,8 +100,14 @@ class Work(submitit.helpers.Checkpointable):
         for trial in trials:
             with self._blaming([trial]):
                 sets = sets or scoring.read_sets(self.plan, trial.config.data)
-                found = scoring.score(self.plan, self.folder.run(trial).path, sets)
-                self.folder.finish(trial, *found)
+                run = self.folder.run(trial).path
+                self.folder.finish(trial, *scoring.score(self.plan, run, sets, self._trust(trial)))
+
+    def _trust(self, trial: Trial) -> bool | str:
+        """The class that the sweep names, unless it was told to keep the trial's own copy."""
+        if not code.split(kind := trial.config.model.kind):
+            return self.plan.own.trust_code
+        return self.folder.has_other_users_code(trial) or kind
 
     @contextmanager
     def _blaming(self, trials: Sequence[Trial]) -> Iterator[None]:

@@ -117,7 +117,7 @@ def test_japanese_uses_mecab_or_says_how_to_get_it():
     if importlib.util.find_spec("MeCab"):
         assert "tok:ja-mecab" in metric.against([["天気です"]]).signature
     else:
-        with pytest.raises(InputError, match=r"sacrebleu\[ja\].*--tokenizer char"):
+        with pytest.raises(InputError, match=r"sacrebleu\[ja\].*tokenizer to char"):
             metric.against([["天気です"]])
 
 
