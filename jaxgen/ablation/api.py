@@ -74,7 +74,7 @@ def ablate(
     """
     folder = AblationFolder(out)
     grid = read_grid(grid) if isinstance(grid, str | Path) else grid or {}
-    generator = run if isinstance(run, Generator) else load(run)
+    generator = (run if isinstance(run, Generator) else load(run)).keeping_encodings()
     settings = expand(grid, generator.defaults.get("decoder", "beam"))
     baseline_index = 0 if baseline is None else find_setting(settings, baseline)
     resamples = default_resamples(len(settings)) if resamples is None else resamples
@@ -126,7 +126,7 @@ def ablate(
             seed=seed,
         )
         folder.write_results(ablation.table, ablation.outputs)
-        title = title or ("" if run is generator else str(run))
+        title = title or ("" if isinstance(run, Generator) else str(run))
         title = f"Ensemble of {title or f'{members} models'}" if members else title
         write_report(ablation, folder.report, title, generator.defaults)
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):

@@ -208,7 +208,7 @@ def _listed(key: str, values: Any) -> list[Any]:
 def _plain(value: Any) -> int | float | str:
     """As a table shows it. An object goes by its name, and a part by its changed fields too."""
     if isinstance(value, tuple):
-        return "+".join(str(_plain(each)) for each in value)
+        return "|".join(str(_plain(each)) for each in value)
     if isinstance(value, Part):
         own = ",".join(f"{key}={_plain(each)}" for key, each in fields.changed(value).items())
         return type(value).__name__ + (own and f"({own})")

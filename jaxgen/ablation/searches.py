@@ -1,7 +1,6 @@
 """Decoding a corpus under many settings, which share searches and programs where they can."""
 
 import dataclasses
-import os
 import sys
 import time
 from collections import defaultdict
@@ -14,6 +13,7 @@ import jax
 
 from jaxgen import decoding
 from jaxgen.console import log, progress_bar
+from jaxgen.generation.batching import usable_cores
 from jaxgen.generation.generator import WINDOW, Generator, Ids
 from jaxgen.generation.outputs import Output
 from jaxgen.reports.table import printable
@@ -114,7 +114,7 @@ def _compile(generator: Generator, corpus: Corpus, decoders: Sequence[decoding.D
     distinct = {shape(decoder): decoder for decoder in decoders}.values()
     with (
         progress_bar("Compiling", len(distinct)) as advance,
-        ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool,
+        ThreadPoolExecutor(min(4, usable_cores())) as pool,
     ):
         for _ in pool.map(compile, distinct):
             advance(1)

@@ -90,7 +90,7 @@ def _scoring_digest(plan: Plan) -> str:
 
 def _code_names(value: Any) -> list[str]:
     """`processors` may list several."""
-    parts = [value, *re.split(r"[\s,]+", value)] if isinstance(value, str) else listed(value)
+    parts = [value, *re.split(r"\s*[,|]\s*", value)] if isinstance(value, str) else listed(value)
     return [part for part in parts if isinstance(part, str) and code.split(part)]
 
 

@@ -17,6 +17,7 @@ from jaxgen.cli.main import app
 from jaxgen.generation.decoders import make_decoder
 from jaxgen.generation.generator import Generator
 from jaxgen.metrics.evaluation import evaluate
+from jaxgen.metrics.significance import compare
 from tests.ablation.examples import (
     GRID,
     HOSTILE,
@@ -265,3 +266,66 @@ def test_bertscore_is_a_metric(ablate):
     model = {"bertscore_model": "distilbert/distilbert-base-uncased", "bertscore_layer": 5}
     right, wrong, _ = ablate(metrics=["bertscore"], **model).table.rows
     assert math.isfinite(wrong["bertscore_low"]) and right["bertscore"] > wrong["bertscore"]
+
+
+@pytest.mark.parametrize(("test", "is_marked"), [("randomization", True), ("bootstrap", False)])
+def test_only_a_test_that_holds_on_few_lines_gets_bold_values(
+    generator, ablated, out, monkeypatch, test, is_marked
+):
+    def tiny_p_values(*arguments, **options):
+        return [dataclasses.replace(each, p_holm=0.001) for each in compare(*arguments, **options)]
+
+    monkeypatch.setattr("jaxgen.ablation.measures.compare", tiny_p_values)
+    monkeypatch.setattr("jaxgen.reports.plots.Chart.svg", lambda *_: "")
+    jaxgen.ablate(generator, SOURCES, REFERENCES, out=out, grid=GRID, test=test)
+    page = (out / "report.html").read_text("utf-8")
+    assert (' significant"' in page, "significant (p" in page) == (is_marked, is_marked)
+
+
+def test_a_url_is_no_folder(ablate):
+    with pytest.raises(InputError, match="is a URL"):
+        ablate(out="gs://bucket/study")
+
+
+def test_a_models_own_settings_lie_under_the_grids(ablate, generator, searches):
+    own = dataclasses.replace(generator, defaults={"decoder": "beam", "width": 3})
+    assert list(ablate(run=own, grid={"alpha": [1, 8]}).outputs) == ["beam alpha=1", "beam alpha=8"]
+    assert searches == []  # They are the saved searches of width 3.
+
+
+@pytest.mark.contract
+def test_several_runs_are_labelled_as_an_ensemble(tiny_run, tmp_path):
+    files = write_lines(tmp_path / "de", SOURCES), write_lines(tmp_path / "en", REFERENCES)
+    flags = (
+        "--source",
+        files[0],
+        "--ref",
+        files[1],
+        "--out",
+        tmp_path / "out",
+        "--decoder",
+        "greedy",
+    )
+    done = CliRunner().invoke(app, ["ablate", *map(str, (tiny_run, tiny_run, *flags))])
+    assert "ensemble of" in done.stdout
+    assert read_csv(tmp_path / "out" / "results.csv")[0]["ensemble"] == "2"
+    assert "<h1>Ensemble of" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+@pytest.mark.contract
+def test_an_edit_to_the_users_code_decodes_again(ablate, searches, tmp_path):
+    mine = tmp_path / "mine.py"
+    name = f"{mine}:length"
+    grid = {"mbr": {"samples": 8, "temperature": 3, "utility": name, "utility.by": [1, -1]}}
+    text = "def length(outputs, references, sources, by=1): return [by * len(x) for x in outputs]"
+    mine.write_text(text)
+    longest, shortest = ablate(grid=grid, metrics=name).table.rows
+    assert (longest["utility.by"], shortest["utility.by"]) == (1, -1)
+    assert longest["length"] > shortest["length"]
+    ablate(grid=grid)
+    assert len(searches) == 2
+    mine.write_text(text.replace("by * len", "-by * len"))
+    assert [row["length"] for row in ablate(grid=grid, metrics=name).table.rows] == [
+        -shortest["length"],
+        -longest["length"],
+    ]

@@ -140,3 +140,47 @@ def test_a_baseline_must_fit_one_setting():
     for description, count in ("width=5", 2), ("width=7", 0):
         with pytest.raises(InputError, match=f"fits {count} of"):
             find_setting(settings, description)
+
+
+def test_a_seed_goes_to_whatever_is_random():
+    grid = {"decoder": "hill-climb", "start": ["beam", "sample"]}
+    assert [setting.seed(7) for setting in expand(grid)] == [0, 7]
+    assert [setting.seed(7) for setting in expand(grid | {"seed": [1, 2]})] == [0, 1, 2]
+    assert [each.seed(7) for each in expand({"mbr": {"sampler": ["sample", "beam"]}})] == [7, 0]
+
+
+def test_with_no_decoder_named_it_is_the_models_own_if_the_keys_fit():
+    grids = {}, {"min_length": 2}, {"width": 2}, {"top_p": 0.5}
+    found = [expand(grid, "greedy")[0].name for grid in grids]
+    assert found == ["greedy", "greedy", "beam", "sample"]
+
+
+class Bonus(decoding.Processor):
+    bonus: float = 0.0
+
+
+class Mine(decoding.Greedy):
+    level: int = 1
+
+
+def test_the_fields_of_users_parts_are_keys_where_those_parts_are():
+    for mine, bonus in (Mine, Bonus), (f"{__name__}:Mine", f"{__name__}:Bonus"):
+        grid = {
+            "decoder": ["greedy", mine],
+            "level": 2,
+            "processors": [None, bonus],
+            "bonus": [1, 2],
+        }
+        assert [label.replace(f"{__name__}:", "") for label in labels(grid)] == [
+            f"{decoder}{rest}"
+            for decoder in ("greedy", "Mine level=2")
+            for rest in ("", " processors=Bonus bonus=1", " processors=Bonus bonus=2")
+        ]
+
+
+def test_objects_show_their_fields_and_none_is_lost():
+    grid = {"decoder": [Mine(), Mine(level=3)], "processors": Bonus(bonus=0.5)}
+    assert labels(grid) == [f"Mine {own}processors=Bonus(bonus=0.5)" for own in ("", "level=3 ")]
+    assert expand({"own": Mine(level=3)})[0].values == {"decoder": "own", "level": 3}
+    with pytest.raises(InputError, match="both called"):
+        expand({"mbr": {"utility": [lambda a, b: 1, lambda a, b: 2]}})

@@ -32,6 +32,25 @@ def test_a_stored_sweep_has_its_finished_and_its_unfinished_trial(home):
     assert contents(home / "sweep" / "trials") == contents(STORED / "sweep" / "trials")
 
 
+@pytest.mark.parametrize(("stored", "version"), [("format-2", "0.2.0"), ("format-3", "0.3.0")])
+def test_a_later_release_keeps_the_trials_and_names_their_version(
+    stored, version, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("jaxgen.sweeps.folder.__version__", "9.9.0")
+    monkeypatch.setattr("jaxgen.sweeps.report.write_report", lambda *_: None)
+    original = STORED.with_name(stored)
+    home = shutil.copytree(original, tmp_path / "home")
+    result = jaxgen.sweep(home / "sweep.yaml", out=home / "sweep")
+    assert_same_rows(result.trials, original / "sweep" / "results.csv")
+    assert_same_rows(result.summary, original / "sweep" / "summary.csv")
+    assert {row["version"] for row in (*result.trials.rows, *result.summary.rows)} == {version}
+    assert contents(home / "sweep" / "trials") == contents(original / "sweep" / "trials")
+
+    monkeypatch.setattr("jaxgen.sweeps.trials.PACKAGE_CODE", "edits")
+    edited = jaxgen.sweep(home / "sweep.yaml", out=home / "sweep", dry_run=True)
+    assert [row["status"] for row in edited.trials.rows] == ["new"]
+
+
 @pytest.mark.slow
 def test_a_stored_sweep_resumes(home, monkeypatch, caplog):
     monkeypatch.setattr(Local, "run", run_here)
@@ -55,7 +74,7 @@ def test_the_trials_of_a_preset_keep_their_names_however_the_preset_changes(home
 
 @pytest.mark.parametrize(
     ("version", "message"),
-    [("3\n", "format version 3.*Upgrade jaxgen"), ("\0", "is damaged. Delete it")],
+    [("4\n", "format version 4.*Upgrade jaxgen"), ("\0", "is damaged. Delete it")],
 )
 def test_a_later_format_is_refused_untouched(version, message, home):
     (home / "sweep" / ".sweep" / "format_version").write_text(version)

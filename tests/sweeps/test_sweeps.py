@@ -199,3 +199,23 @@ def test_a_second_launcher_and_a_folder_of_other_files_are_refused(again, plan):
         again()
     with pytest.raises(InputError, match="is not a sweep"):
         jaxgen.sweep(plan, out=plan.parent)
+
+
+def test_an_edit_to_jaxgen_outdates_the_trials_unless_they_are_kept(again, monkeypatch):
+    def rows(**changes):
+        return {(r["status"], r["version"]) for r in again(changes, dry_run=True).trials.rows}
+
+    assert rows() == {("finished", jaxgen.__version__)}
+    monkeypatch.setattr("jaxgen.sweeps.trials.PACKAGE_CODE", "edits")
+    assert rows() == {("new", jaxgen.__version__)}
+    assert rows(keep_trials=True) == {("finished", f"{jaxgen.__version__} before an edit")}
+
+
+def test_an_edit_to_a_metric_scores_again(again, tmp_path):
+    text = "def size(outputs, references, sources): return [len(x.split()) for x in sources]"
+    words = statistics.fmean(len(source.split()) for source, _ in toy_pairs(40, 3))
+    for by in 1, 2:
+        (tmp_path / "mine.py").write_text(text.replace("len(", f"{by} * len("))
+        (row,) = again({"seeds": 1, "scoring.metrics": f"{tmp_path}/mine.py:size"}).trials.rows
+        assert row["test_size"] == pytest.approx(by * words)
+    assert len(list(again.out.glob("trials/*"))) == 6

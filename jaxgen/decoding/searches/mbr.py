@@ -22,7 +22,7 @@ Utility = Callable[[Int[Array, "n max_length"], Int[Array, " n"]], Float[Array, 
 MAX_SAMPLES = 2048
 
 
-class MBR(Decoder):
+class MBR(Decoder, random=False):
     """Returns the samples with the best mean utility, which becomes their score.
 
     Attributes:
