@@ -1,5 +1,6 @@
 """`jaxgen ablate`: decode under every setting of a grid, measure, compare and report."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from jaxgen.generation.generator import Generator
 from jaxgen.generation.loading import load
 from jaxgen.metrics import MetricLike, default_metrics, get_all
 from jaxgen.metrics.files import Lists
+from jaxgen.metrics.segments import like_references
 from jaxgen.metrics.significance import DEFAULT_TEST, Test, check_resampling, default_resamples
 from jaxgen.reports.table import printable
 from jaxgen.runs.digest import digest, named_files, package_code
@@ -111,7 +113,10 @@ def ablate(
                 examples,
                 np.array([not generator.is_blank(ids) for ids in corpus.ids]),
                 own_scorers,
-                _decode(generator, corpus, requests, folder, common),
+                [
+                    dataclasses.replace(each, text=like_references(each.text, examples.references))
+                    for each in _decode(generator, corpus, requests, folder, common)
+                ],
             )
             for examples, corpus, own_scorers in zip(sets, encoded, scorers, strict=True)
         ]

@@ -13,6 +13,7 @@ from jaxgen import __version__
 from jaxgen.ablation.searches import Decoded
 from jaxgen.console import log
 from jaxgen.errors import InputError, argument
+from jaxgen.metrics.segments import as_line
 from jaxgen.reports.table import ResultTable
 from jaxgen.runs.digest import digest
 from jaxgen.runs.results_folder import ResultsFolder, write_text
@@ -59,7 +60,7 @@ class AblationFolder(ResultsFolder):
         folder.mkdir(exist_ok=True)
         write_text(listing, "\n".join({*earlier, *names}))
         for name, lines in zip(names, outputs.values(), strict=True):
-            write_text(self.path / name, "".join(f"{line}\n" for line in lines))
+            write_text(self.path / name, "".join(f"{as_line(line)}\n" for line in lines))
         write_text(self.path / "results.csv", table.csv())
         write_text(self.path / "results.tex", table.latex())
         stale = set(earlier) - set(names)

@@ -145,7 +145,7 @@ def _by_alpha(found: Any) -> list[decoding.Hypotheses]:
 
 def _decoded(outputs: Sequence[Output], seconds: float, shared_by: int) -> Decoded:
     return Decoded(
-        text=[sys.intern(output.line) for output in outputs],
+        text=[sys.intern(output.text) for output in outputs],
         log_prob=[output.log_prob for output in outputs],
         score=[output.score for output in outputs],
         status=[sys.intern(output.status) for output in outputs],

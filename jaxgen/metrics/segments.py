@@ -37,6 +37,20 @@ def clean_references(references: Iterable[Any]) -> list[list[str]]:
     return [_present(texts, i) for i, texts in enumerate(items(references, "references"))]
 
 
+def like_references(outputs: list[str], references: References) -> list[str]:
+    """Generated texts keep their line breaks only if the references could have some too.
+
+    >>> like_references(["a\\nb"], [["a b"]]), like_references(["a\\nb"], [["a\\nc"]])
+    (['a b'], ['a\\nb'])
+    """
+    has_breaks = any("\n" in text for texts in references for text in texts)
+    return outputs if has_breaks else list(map(as_line, outputs))
+
+
+def as_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
 def _present(references: Any, segment: int) -> list[str]:
     """A blank, None or NaN is a missing reference."""
     name = f"references[{segment}]"

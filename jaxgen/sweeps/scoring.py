@@ -14,7 +14,9 @@ from jaxgen.data.spool import spool
 from jaxgen.errors import InputError, arguments_spelt
 from jaxgen.generation.intake import MAX_TOKENS
 from jaxgen.metrics import Options, default_metrics
+from jaxgen.metrics.segments import as_line, like_references
 from jaxgen.runs.config import RunConfig
+from jaxgen.runs.folder import RunFolder
 from jaxgen.sweeps.folder import Scores
 from jaxgen.sweeps.plan import Plan, Scoring
 
@@ -44,11 +46,11 @@ def check(plan: Plan, config: RunConfig) -> None:
                 )
 
 
-def read_sets(plan: Plan, data: CorpusSettings) -> dict[str, Examples]:
+def read_sets(plan: Plan, config: RunConfig, run: RunFolder) -> dict[str, Examples]:
     """By the word that starts their scores' names."""
-    validation = read_examples(data, "validation") or _held_out(data)
-    sets = {"valid": _examples("the validation set", validation)}
-    return sets | ({"test": test} if (test := _test_set(plan, data)) else {})
+    validation = read_examples(config.data, "validation") or _held_out(config, run)
+    sets = {"valid": _examples("the validation set", validation, config.data)}
+    return sets | ({"test": test} if (test := _test_set(plan, config.data)) else {})
 
 
 @arguments_spelt(_key_for)
@@ -68,9 +70,9 @@ def score(
     scores, signatures = {}, {}
     for split, examples in sets.items():
         found = generator.stream(examples.sources, decoder, name=examples.name)
-        texts = [outputs[0].line for outputs in found]
+        texts = like_references([outputs[0].text for outputs in found], examples.references)
         with open_output(run / f"{split}.txt") as out:
-            out.writelines(f"{text}\n" for text in texts)
+            out.writelines(f"{as_line(text)}\n" for text in texts)
         for metric in chosen:
             name = f"{split}_{metric.name}"
             scorer = metric.against(examples.references, examples.sources)
@@ -97,17 +99,20 @@ def _test_set(plan: Plan, data: CorpusSettings) -> Examples | None:
             "scoring.test needs a data set with a test split. "
             "For files of your own, set scoring.test_source and scoring.test_ref."
         )
-    return _examples("the test set", examples)
+    return _examples("the test set", examples, data)
 
 
-def _held_out(data: CorpusSettings) -> Iterable[Example]:
+def _held_out(config: RunConfig, run: RunFolder) -> Iterable[Example]:
+    from jaxgen.training.splits import past_of  # It imports JAX, which the launcher does without.
+
     references: dict[str, list[str]] = {}
-    with spool(data) as corpus:
+    with spool(config.data, past_of(config, run)) as corpus:
         for source, target in corpus.validation:
             references.setdefault(source, []).append(target)
     return references.items()
 
 
-def _examples(name: str, examples: Iterable[Example]) -> Examples:
+def _examples(name: str, examples: Iterable[Example], data: CorpusSettings) -> Examples:
     pairs = list(examples)
-    return Examples(name, [one_line(text) for text, _ in pairs], [texts for _, texts in pairs])
+    sources = [one_line(text) if data.is_named else text for text, _ in pairs]  # As in training.
+    return Examples(name, sources, [texts for _, texts in pairs])

@@ -99,9 +99,10 @@ class Work(submitit.helpers.Checkpointable):
         sets = None
         for trial in trials:
             with self._blaming([trial]):
-                sets = sets or scoring.read_sets(self.plan, trial.config.data)
-                run = self.folder.run(trial).path
-                self.folder.finish(trial, *scoring.score(self.plan, run, sets, self._trust(trial)))
+                run = self.folder.run(trial)
+                sets = sets or scoring.read_sets(self.plan, trial.config, run)
+                found = scoring.score(self.plan, run.path, sets, self._trust(trial))
+                self.folder.finish(trial, *found)
 
     def _trust(self, trial: Trial) -> bool | str:
         """The class that the sweep names, unless it was told to keep the trial's own copy."""

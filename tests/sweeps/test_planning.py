@@ -88,11 +88,18 @@ def test_a_trial_of_format_1_is_kept_until_its_first_weights_change(tmp_path):
         (tmp_path / "vectors").write_text(vector)
         return trials_of({"settings.init.source_vectors": str(tmp_path / "vectors")})[0]
 
+    def is_found(trial):
+        folder = SweepFolder(tmp_path, "")
+        folder.find([trial], keep=False)
+        folder.adopt([trial])
+        return folder.run(trial).path.exists()
+
     first = trial("a 1")
-    (tmp_path / "trials" / f"old-{first.format_1_digest}").mkdir(parents=True)
-    SweepFolder(tmp_path, "").adopt([first])
-    assert SweepFolder(tmp_path, "").run(first).path.exists()
-    assert not SweepFolder(tmp_path, "").run(trial("a 2")).path.exists()
+    (old := tmp_path / "trials" / f"old-{first.format_1_digest}").mkdir(parents=True)
+    (old / "run.json").write_text('{"versions": {"jaxgen": "0.1.0"}}')
+    (tmp_path / ".sweep").mkdir()
+    assert is_found(first) and not old.exists() and is_found(first)
+    assert not is_found(trial("a 2"))
 
 
 @given(
@@ -183,12 +190,15 @@ def test_the_multi30k_sweep_is_two_packs_of_fifteen():
         ("scoring.test=true", "needs a data set with a test split"),
         ("scoring.test_source=numbers.tsv", "together"),
         ("scoring.test_source=smoke.yaml scoring.test_ref=multi30k.yaml", "has 13 lines but"),
-        ("scoring.test_source=numbers.tsv scoring.test_ref=smoke.yaml", "Save one column as"),
+        (
+            "scoring.test_source=numbers.tsv scoring.test_ref=smoke.yaml",
+            "with scoring.source_column",
+        ),
         (
             "scoring.test_source=smoke.yaml scoring.test_ref=smoke.yaml scoring.max_tokens=5",
             "line 1: over the limit of 5 tokens. Raise it with scoring.max_tokens",
         ),
-        ("scoring.test_source=smoke.yaml scoring.test_ref=numbers.tsv", "Save one column as"),
+        ("scoring.test_source=smoke.yaml scoring.test_ref=numbers.tsv", "with scoring.ref_columns"),
         ("slurm.nodes=2", "set by the sweep itself"),
         ("slurm.parsable=true", "would hide the jobs"),
         ("settings.init.run=gone", "gone is not a run. If it was moved"),
