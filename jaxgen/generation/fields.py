@@ -79,7 +79,8 @@ def build(
         for name, field in fields.items():
             is_required = field.default is field.default_factory is dataclasses.MISSING
             if is_required and name not in ready:
-                remedy = f"Set {name}=VALUE" if name in readers(kind) else "Name an object instead"
+                remedies = (f"Set {key}=VALUE" for key in keys if keys[key] == name)
+                remedy = next(remedies, "Name an object instead")
                 raise InputError(f"{kind.__name__} has no default for {name}. {remedy}.")
         return kind(**ready)
 

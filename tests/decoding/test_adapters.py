@@ -69,6 +69,28 @@ def test_a_language_model_sees_its_prompt_without_the_padding(prompt, add_bos):
     assert_follows(model, prompt, plain_log_probs(seen or [BOS]))
 
 
+def prefill(params, tokens, length):
+    return jnp.append(0, nodes_of(0, tokens))[length]
+
+
+def no_node(params, length):
+    return jnp.int32(-1)
+
+
+def advance_from_memory(params, memory, node, token, position):
+    node = mix(jnp.where(node < 0, memory, node), token, position)
+    return params[node], node
+
+
+@pytest.mark.parametrize("prompt", [[4, 3, 3], [PAD, 4, PAD], [PAD] * 3])
+def test_a_prompt_that_is_read_in_one_pass_gives_the_same(prompt):
+    model = decoding.LanguageModel(
+        prefill=prefill, start=no_node, advance=advance_from_memory, pad_id=PAD, **IDS
+    )
+    seen = [BOS, *(token for token in prompt if token != PAD)]
+    assert_follows(model, prompt, plain_log_probs(seen))
+
+
 def test_a_batched_function_with_one_index_for_the_batch():
     def start(params, sources, max_length):
         return None, {"nodes": sources.sum(1), "index": jnp.int32(0)}

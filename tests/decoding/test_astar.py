@@ -153,3 +153,31 @@ def test_a_frontier_too_small_for_the_width_is_refused():
 def test_a_frontier_too_large_for_memory_is_refused():
     with pytest.raises(ValueError, match="over the limit of 4 GB"):
         decoding.decode(decoding.AStar(frontier=2**20, max_length=2048), TABLE.model, SOURCES)
+
+
+def heavy_model(megabytes):
+    def init(params, source):
+        return None, jnp.zeros(megabytes * 2**18)
+
+    def step(params, memory, state, token, position):
+        return state[:5], state.at[position].set(token)
+
+    return decoding.FunctionModel(None, init=init, step=step, bos_id=1, eos_id=EOS)
+
+
+@pytest.mark.parametrize("megabytes", [36, pytest.param(3, marks=pytest.mark.contract)])
+def test_the_default_frontier_fits_in_about_a_gigabyte(megabytes):
+    """At 36 MB a hypothesis, as for t5-small on a news article, 512 of them would take 18 GB."""
+    decoder, model = decoding.AStar(max_length=8, seed_width=1), heavy_model(megabytes)
+    search = jax.jit(lambda sources: decoding.decode(decoder, model, sources))
+    needed = search.lower(SOURCES[:2]).compile().memory_analysis().temp_size_in_bytes
+    assert 0.5 < needed / 2**30 < 1.5
+
+
+@pytest.mark.contract
+def test_it_equals_brute_force_with_two_end_tokens():
+    table = Table(end_bias=-2, ends=(EOS, 4))
+    decoder = decoding.AStar(max_length=5, width=2, seeds=(decoding.Greedy(),))
+    found = jax.device_get(decoding.decode(decoder, table.model, SOURCES, limits=LIMITS))
+    assert found.certified.all()
+    assert [outputs_of(found, row)[0] for row in ROWS] == [y for y, _ in optima(table, 1)]

@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import functools
 
@@ -5,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+import jaxgen
 from jaxgen import decoding
 from jaxgen.decoding import Beam, Fate, Status
 from tests.decoding import plain_beams, toys
@@ -186,3 +188,18 @@ def test_diverse_beam_matches_its_plain_statement(diversity):
         firsts, seconds = ([group[n] for group in groups if group[n:]] for n in (0, 1))
         in_turn = dict(plain_beams.best_first(firsts) + plain_beams.best_first(seconds))
         assert_outputs(found, row, plain_beams.best_first(list(in_turn.items())[:3]))
+
+
+@pytest.mark.slow
+def test_flan_t5_small_does_not_loop_on_short_questions(public_data):
+    questions = (public_data.parent / "inputs" / "questions.txt").read_text().splitlines()
+    generator = jaxgen.load("hf:google/flan-t5-small")
+
+    def loops(decoder):
+        """The outputs in which some four tokens come three times."""
+        found = (best.tokens for best, *_ in generator.stream(questions, decoder))
+        runs = (collections.Counter(zip(y, y[1:], y[2:], y[3:], strict=False)) for y in found)
+        return sum(max(counts.values(), default=0) >= 3 for counts in runs)
+
+    assert loops(None) == 0
+    assert loops(Beam(stop="bound")) >= 5

@@ -19,7 +19,7 @@ def test_the_page_runs(page):
     assert page["ahead"].log_probs.item() == pytest.approx(-1.1394, abs=1e-4)
 
 
-@pytest.mark.slow
-def test_its_decoder_keeps_the_contract(page, monkeypatch):
+@pytest.mark.contract
+def test_its_decoder_keeps_the_contract(page, monkeypatch, subtests):
     monkeypatch.setitem(test_contract.DECODERS, "lookahead", page["Lookahead"]())
-    test_contract.test_contract("lookahead", "lstm", "no-repeat")
+    test_contract.test_contract("lookahead", "table", subtests)

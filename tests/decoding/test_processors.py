@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxgen import decoding
+from tests.decoding import toys
 from tests.decoding.toys import EOS, Table, make_sources, outputs_of
 
 SCORES = np.log([0.1, 0.2, 0.3, 0.15, 0.25]).astype(np.float32)
@@ -40,6 +41,12 @@ def test_no_repeated_ngrams(prefix, size):
 def test_repetition_penalty(prefix):
     expected = [score * (1.5 if token in prefix else 1) for token, score in enumerate(SCORES)]
     assert apply(decoding.RepetitionPenalty(penalty=1.5), prefix) == pytest.approx(expected)
+
+
+def test_contrastive_decoding_on_a_worked_example():
+    weaker = toys.bigram_model([[0.01, 0.4, 0.25, 0.04, 0.3]] * 5)
+    contrast = decoding.Contrastive(model=weaker, weight=1, plausibility=0.4)
+    assert np.exp(apply(contrast, [3])) == pytest.approx([0, 0.5, 1.2, 3.75, 0.25 / 0.3], 1e-5)
 
 
 def test_min_length_counts_tokens_before_the_end_and_yields_to_the_limit():

@@ -18,20 +18,19 @@ SOURCE_LENGTH = 3
 class Table:
     """A random next-token distribution for every source and prefix, found by hashing them."""
 
-    def __init__(self, seed=0, vocab=5, sharpness=1.5, end_bias=0.0):
+    def __init__(self, seed=0, vocab=5, sharpness=1.5, end_bias=0.0, ends=(EOS,)):
         random = np.random.default_rng(seed)
         logits = sharpness * random.standard_normal((NODES, vocab))
         logits[:, EOS] += end_bias
-        self.vocab = vocab
+        self.vocab, self.ends = vocab, ends
         self.logits = logits.astype(np.float32)
         self.weights = random.dirichlet(np.full(SOURCE_LENGTH, 0.5), NODES).astype(np.float32)
 
     @property
     def model(self):
         params = self.logits, self.weights
-        return decoding.FunctionModel(
-            params, init=_init, step=_step, attention=_attention, bos_id=BOS, eos_id=EOS
-        )
+        ids = {"bos_id": BOS, "eos_id": EOS, "eos_ids": self.ends}
+        return decoding.FunctionModel(params, init=_init, step=_step, attention=_attention, **ids)
 
     def next(self, source, prefix):
         """The log-probability of each token after `prefix`."""
@@ -49,8 +48,9 @@ class Table:
 
     def outputs(self, limit):
         """Every output of at most `limit` tokens, the end token included."""
-        words = [token for token in range(self.vocab) if token != EOS]
-        return [(*body, EOS) for n in range(limit) for body in itertools.product(words, repeat=n)]
+        words = [token for token in range(self.vocab) if token not in self.ends]
+        bodies = (body for n in range(limit) for body in itertools.product(words, repeat=n))
+        return [(*body, end) for body in bodies for end in self.ends]
 
     def ranked(self, source, limit, alpha=0.0):
         """Brute force: every output and its score, best first."""
@@ -128,15 +128,17 @@ def outputs_of(found, *index):
     return [tuple(row[:n].tolist()) for row, n in zip(tokens, lengths, strict=True) if n]
 
 
-def stepped_log_probs(model, source, tokens):
+def stepped_logits(model, source, tokens):
     """Teacher forcing for any step model, by a Python loop that shares nothing with the library."""
     memory, state = _jit_init(model, source)
-    found = []
-    for position, (last, token) in enumerate(itertools.pairwise((model.bos_id, *tokens))):
+    for position, last in enumerate((model.bos_id, *tokens[:-1])):
         logits, state = _jit_step(model, memory, state, np.int32(last), np.int32(position))
-        logits = np.asarray(logits, float)
-        found.append(logits[token] - np.logaddexp.reduce(logits))
-    return np.array(found)
+        yield np.asarray(logits, float)
+
+
+def stepped_log_probs(model, source, tokens):
+    steps = zip(stepped_logits(model, source, tokens), tokens, strict=True)
+    return np.array([logits[token] - np.logaddexp.reduce(logits) for logits, token in steps])
 
 
 _jit_init = jax.jit(lambda model, source: model.init(source))

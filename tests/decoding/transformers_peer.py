@@ -17,39 +17,44 @@ class Config(transformers.PretrainedConfig):
 
 
 class Table(transformers.PreTrainedModel, transformers.GenerationMixin):
-    """The prompt is the start token alone. The source is the node that hashing starts from."""
+    """Hashing starts from a node, and reads the last token of the prompt and all after it."""
 
     config_class = Config
 
     def __init__(self):
         super().__init__(Config(vocab_size=table.shape[1], num_hidden_layers=1))
         self.logits = torch.nn.Parameter(table)
-        self.first_node = 0
+        self.first_node = self.unread = 0
 
     def forward(self, input_ids, attention_mask=None, **unused):
         node = torch.full(input_ids.shape[:1], self.first_node)
-        for tokens in input_ids.T:
+        for tokens in input_ids.T[self.unread :]:
             node = (node * 47 + tokens + 1) % len(table)
         return CausalLMOutputWithPast(logits=self.logits[node][:, None])
 
 
-def generate(model, first_node, limit):
-    model.first_node = first_node
+def generate(model, settings, first_node, prompt, limit):
+    model.first_node, model.unread = first_node, len(prompt) - 1
     found = model.generate(
-        torch.tensor([[job["bos"]]]),
-        attention_mask=torch.ones(1, 1, dtype=torch.long),
+        torch.tensor([prompt]),
+        attention_mask=torch.ones(1, len(prompt), dtype=torch.long),
         max_new_tokens=limit,
-        eos_token_id=job["eos"],
-        pad_token_id=job["eos"],
+        eos_token_id=job["ends"],
+        pad_token_id=job["ends"][0],
         use_cache=False,
         output_scores=True,
         return_dict_in_generate=True,
-        **job["settings"],
+        **settings,
     )
-    rows = [row[1:] for row in found.sequences.tolist()]
-    tokens = [row[: row.index(job["eos"]) + 1] if job["eos"] in row else row for row in rows]
-    return {"tokens": tokens, "scores": found.sequences_scores.tolist()}
+    tokens = [up_to_end(row[len(prompt) :]) for row in found.sequences.tolist()]
+    scores = found.sequences_scores.tolist() if "sequences_scores" in found else None
+    return {"tokens": tokens, "scores": scores}
+
+
+def up_to_end(row):
+    return next((row[: n + 1] for n, token in enumerate(row) if token in job["ends"]), row)
 
 
 model = Table().eval()
-json.dump([generate(model, *example) for example in job["examples"]], sys.stdout)
+found = [[generate(model, each, *one) for one in job["examples"]] for each in job["settings"]]
+json.dump(found, sys.stdout)

@@ -7,8 +7,9 @@ import sacrebleu
 import jaxgen
 from jaxgen import InputError, decoding
 from jaxgen.data.vocabulary import SentencePieceTokenizer
-from jaxgen.generation.decoders import DECODERS, make_decoder, setting_names
+from jaxgen.generation.decoders import DECODERS, is_random, make_decoder, setting_names
 from jaxgen.generation.mbr_utilities import TextUtility
+from jaxgen.user_code import resolve
 
 SOURCES = ["der Hund läuft", "", "Mädchen öffnet Tür"]
 
@@ -133,3 +134,74 @@ def test_mbr_with_a_utility_from_a_file(generator, make, tmp_path):
 def test_every_decoder_translates(generator, make, name):
     decoder = make(f"{name} temperature=0.1" if "temperature" in setting_names(name) else name)
     assert generator.generate(SOURCES, decoder) == ["the dog runs", "", "girl opens door"]
+
+
+MINE = """
+from jaxgen import decoding
+
+class Mine(decoding.Greedy, random=False):
+    depth: int = 1
+    noise: float = 0.0
+
+class Outer(decoding.Decoder, random=False):
+    inner: decoding.Decoder = decoding.Beam()
+
+class Bias(decoding.Processor):
+    width: float
+    size: int = 2
+
+READY = Mine(depth=7)
+"""
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(MINE)
+    monkeypatch.chdir(tmp_path)
+    return lambda name: resolve(f"mine.py:{name}")
+
+
+def test_the_fields_of_a_users_parts_are_settings(make, mine):
+    assert make("mine.py:Mine depth=3 noise=.5") == mine("Mine")(depth=3, noise=0.5)
+    assert make("mine.py:READY noise=1") == mine("Mine")(depth=7, noise=1.0)
+    assert make("mine.py:Outer width=2").inner == decoding.Beam(width=2)
+    assert make("hill-climb start=mine.py:Mine start.depth=2").seeds == (mine("Mine")(depth=2),)
+    beam = make("beam width=2 processors=mine.py:Bias processors.width=.5 size=3")
+    assert beam == decoding.Beam(width=2, processors=(mine("Bias")(width=0.5, size=3),))
+
+
+def test_a_users_decoder_says_whether_it_is_random(mine):
+    assert not is_random("mine.py:Mine", {}) and not is_random("mine.py:Outer", {})
+    assert is_random("mine.py:Outer", {"inner": "smc"})
+    assert is_random("hill-climb", {"start": "sample"}) and not is_random("astar", {})
+
+
+@pytest.mark.parametrize(
+    ("description", "message"),
+    [
+        ("mine.py:Mine depht=2", "Did you mean 'depth'"),
+        ("mine.py:Mine depth=0.5", "depth=0.5: .*integer"),
+        ("mine.py:Bias", "must subclass jaxgen.decoding.Decoder"),
+        ("greedy processors=mine.py:Bias", "no default for width. Set width=VALUE"),
+        ("beam processors=mine.py:Bias", "no default for width. Set processors.width=VALUE"),
+    ],
+)
+def test_bad_settings_of_a_users_part_name_the_remedy(make, mine, description, message):
+    with pytest.raises(InputError, match=message):
+        make(description)
+
+
+@pytest.mark.contract
+def test_smc_and_contrast_can_be_swept(generator, tiny_run, tmp_path):
+    grid = {
+        "smc": {"particles": [2], "power": [1, 8], "phrases": "dog"},
+        "greedy": {"contrast": str(tiny_run), "contrast_weight": [0, 0.5]},
+    }
+    references = ["the dog runs", "", "girl opens door"]
+    rows = jaxgen.ablate(generator, SOURCES, references, out=tmp_path, grid=grid).table.rows
+    assert [row["power"] for row in rows[:2]] == [1, 8]
+    assert [row["contrast_weight"] for row in rows[2:]] == [0, 0.5]
+    (likely,), _, (unlikely,) = generator.stream(
+        SOURCES, make_decoder("smc", {"particles": 2, "phrases": "dog"}, generator)
+    )
+    assert likely.as_json()["constraint_log_prob"] > -1 > -3 > unlikely.constraint_log_prob

@@ -29,9 +29,9 @@ class _SecondModel(Processor):
         token = jnp.where(history.length > 0, history.last, model.bos_id)
         logits, state = model.step(memory, state, token, history.length)
         check_vocabularies(scores, logits)
-        return self.combine(scores, log_softmax(logits.astype(jnp.float32))), state
+        return self.combine(history, scores, log_softmax(logits.astype(jnp.float32))), state
 
-    def combine(self, scores: Scores, log_probs: Scores) -> Scores:
+    def combine(self, history: History, scores: Scores, log_probs: Scores) -> Scores:
         raise NotImplementedError
 
 
@@ -49,7 +49,7 @@ class ShallowFusion(_SecondModel):
     def max_gain(self) -> Float[Array, ""]:
         return jnp.where(self.weight >= 0, 0.0, jnp.inf)
 
-    def combine(self, scores: Scores, log_probs: Scores) -> Scores:
+    def combine(self, history: History, scores: Scores, log_probs: Scores) -> Scores:
         added = jnp.where(log_probs > -jnp.inf, self.weight * log_probs, -jnp.inf)
         return scores + jnp.where(self.weight == 0, 0, added)
 
@@ -73,8 +73,10 @@ class Contrastive(_SecondModel):
     weight: float = number(default=0.5, low=0, high=1000)
     plausibility: float = number(default=0.1, low=0, high=1)
 
-    def combine(self, scores: Scores, log_probs: Scores) -> Scores:
+    def combine(self, history: History, scores: Scores, log_probs: Scores) -> Scores:
         plausible = scores >= scores.max() + jnp.log(self.plausibility)
+        # In the last place an end is all that is left, however unlikely.
+        plausible |= (history.length + 1 >= history.limit) & history.is_end(jnp.arange(scores.size))
         # A token that the weaker model rules out is the best of all, but must stay finite.
         log_probs = jnp.maximum(log_probs, jnp.log(jnp.finfo(jnp.float32).tiny))
         return jnp.where(plausible, scores - self.weight * log_probs, -jnp.inf)
