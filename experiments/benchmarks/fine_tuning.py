@@ -16,6 +16,7 @@ from pathlib import Path
 import jax
 
 from experiments.benchmarks import process
+from jaxgen.cli.process import keep_freed_memory
 from jaxgen.data.batches import Batch, Batches
 from jaxgen.data.spool import spool
 from jaxgen.data.tokens import SOURCE, TARGET, TokenCache
@@ -40,6 +41,7 @@ def main() -> None:
     parser.add_argument("--dropout", type=float, default=0.0)
     parser.add_argument("--peer-python", default=os.environ.get("JAXGEN_PEER_PYTHON"))
     options = parser.parse_args()
+    keep_freed_memory()  # As `jaxgen train` does. The peer inherits it.
     config = configure(options.preset, {"training.dropout": options.dropout})
     with tempfile.TemporaryDirectory() as scratch, spool(config.data) as corpus:
         home = Path(scratch)

@@ -8,9 +8,10 @@ from flax import nnx
 
 from jaxgen.data.vocabulary import SentencePieceTokenizer
 from jaxgen.errors import InputError
+from jaxgen.models.new_transformer import NewTransformer
 from jaxgen.models.pretrained import published
 from jaxgen.models.pretrained.files import Pretrained
-from jaxgen.models.settings import UserModelSettings
+from jaxgen.models.settings import TransformerSettings, UserModelSettings
 from jaxgen.models.spec import ModelSpec
 from jaxgen.models.transformer.config import TransformerConfig
 from jaxgen.models.transformer.model import Transformer
@@ -51,6 +52,8 @@ def model_spec(
         return ModelSpec(published.read_config(pretrained), source_size, target_size, _published)
     if isinstance(config.model, UserModelSettings):
         return ModelSpec(config.model, source_size, target_size, user_model(config.model))
+    if isinstance(config.model, TransformerSettings):
+        return ModelSpec(config.model, source_size, target_size, NewTransformer)
     return ModelSpec(config.model, source_size, target_size)
 
 

@@ -22,6 +22,11 @@ _OF_WEIGHTS = ("model.", "vocabulary.")
 
 Values = dict[str, Any]
 
+_LARGER: dict[str, Values] = {
+    "lstm": {"model.embedding_size": 256, "model.hidden_size": 512},
+    "transformer": {"model.width": 256, "model.encoder_layers": 6},
+}
+
 
 def resolve_defaults(
     config: RunConfig, corpus: Spool, folder: RunFolder, trust_code: bool = False
@@ -125,9 +130,7 @@ def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> Val
         "training.dropout": round(_clip(0.045 * math.sqrt(epochs), 0.05, 0.3), 2),
         "validation.every": 0.25 if tokens > 1e7 else max(1, epochs // 8),
     }
-    if given.get("model.kind", "lstm") == "lstm" and tokens > 1e7:
-        defaults |= {"model.embedding_size": 256, "model.hidden_size": 512}
-    return defaults
+    return defaults | (_LARGER.get(given.get("model.kind", "lstm"), {}) if tokens > 1e7 else {})
 
 
 def _fine_tuning(tokens: float, given: Mapping[str, Any], files: Pretrained) -> Values:

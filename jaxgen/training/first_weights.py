@@ -61,7 +61,7 @@ def _with_vectors(
     if rows.shape[1] != table.shape[1]:
         raise InputError(
             f"{path} holds vectors of size {rows.shape[1]}, but the embeddings have size "
-            f"{table.shape[1]}. Set model.embedding_size={rows.shape[1]}."
+            f"{table.shape[1]}. Set model.embedding_size, or model.width, to {rows.shape[1]}."
         )
     log.info("%s gave vectors for %d of %d pieces.", path, len(found), len(table))
     table = table.copy()
