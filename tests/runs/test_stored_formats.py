@@ -16,7 +16,7 @@ STORED = sorted(Path(__file__).parent.glob("stored/format-*"))
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
 def test_a_stored_run_decodes_as_it_did(folder):
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
-    found = jaxgen.load(folder / "run").stream(list(expected), decoding.Beam())
+    found = jaxgen.load(folder / "run", trust_code=True).stream(list(expected), decoding.Beam())
     for (best,), (text, log_prob) in zip(found, expected.values(), strict=True):
         assert (best.text, best.log_prob) == (text, pytest.approx(log_prob, abs=1e-4))
 

@@ -17,14 +17,19 @@ from jaxgen.runs.trained import model_spec
 from jaxgen.training.api import train_together
 from jaxgen.training.configure import configure
 from jaxgen.training.forced import ForcedBatch, scan_steps
-from jaxgen.training.losses import make_loss
+from jaxgen.training.optimizer import Hyperparameters
+from jaxgen.training.pack import stack
+from jaxgen.training.step import Step
 from tests.training.runs import assert_same_run
 from tests.training.spread import assert_close_run, forget_last_checkpoint
 
 EXAMPLES, OWN = Path(__file__).parents[2] / "examples", Path(__file__).with_name("own_parts.py")
+TRANSFORMER = {"kind": "transformer", "width": 8, "heads": 2, "decoder_layers": 1}
 MODELS = {
     "lstm": {"embedding_size": 8, "hidden_size": 8},
     "copying": {"embedding_size": 8, "hidden_size": 8, "copy_source": True},
+    "transformer": TRANSFORMER | {"encoder_layers": 1},
+    "decoder-only": TRANSFORMER | {"encoder_layers": 0},
     "gru": {"kind": f"{EXAMPLES}/gru.py:GRU", "size": 8},
     "mixed": {"kind": f"{OWN}:Mixed"},
 }
@@ -36,15 +41,30 @@ LOSSES = {
     "minimum-risk": (f"{EXAMPLES}/minimum_risk.py:MinimumRisk", "loss.sharpness"),
     "noisy": (f"{OWN}:Noisy", "loss.weight"),
 }
+# Whole runs take long to compile. These have each model and each loss, and the rest are `slow`.
+WHOLE_RUNS = [
+    ("lstm", "minimum-risk"),
+    ("copying", "cross-entropy"),
+    ("transformer", "r-drop"),
+    ("decoder-only", "cross-entropy"),
+    ("gru", "distillation"),
+    ("mixed", "noisy"),
+]
 VOCABULARY = range(11)
 PAIRS = [([4, 5, 4, 7, 2], [5, 4, 9, 2]), ([8, 2], [6, 2]), ([9, 3, 2], [2])]
 
 
-def cases(*names, quick=()):
+def cases(*names, cheaper=(), marks=([], [pytest.mark.contract])):
     return [
-        pytest.param(*case, marks=[] if case in quick else pytest.mark.contract)
-        for case in itertools.product(*names)
+        pytest.param(*one, marks=marks[one not in cheaper]) for one in itertools.product(*names)
     ]
+
+
+@pytest.fixture
+def quick_compiler():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 def settings_of(model, loss):
@@ -60,7 +80,7 @@ def build(model, seed=0):
 
 def batch_of(pairs, seeds, room, rows):
     """Its padding is a real token, as 0 is for some tokenizers."""
-    sources, targets = np.full((2, rows, room), 6, np.int32)
+    sources, targets = (np.full((rows, side), 6, np.int32) for side in room)
     lengths = np.zeros((rows, 2), np.int32)
     for row, (source, target) in enumerate(pairs):
         sources[row, : len(source)], targets[row, : len(target)] = source, target
@@ -68,14 +88,14 @@ def batch_of(pairs, seeds, room, rows):
     return Batch(sources, targets, np.resize(np.uint32(seeds), rows), lengths)
 
 
-@pytest.mark.parametrize("model", cases(MODELS, quick=[("copying",)]))
-def test_teacher_forcing_and_its_gradient_equal_steps_on_a_bare_source(model):
+@pytest.mark.parametrize("model", cases(MODELS, cheaper=[("copying",)]))
+def test_teacher_forcing_and_its_gradient_equal_steps_on_a_bare_source(model, quick_compiler):
     spec, weights = build(model)
     source, target = map(np.int32, PAIRS[0])
 
     def forced(trained):
         model = spec.assemble(weights | trained)
-        batch = ForcedBatch(model, batch_of(PAIRS, [0], room=7, rows=4), training=False)
+        batch = ForcedBatch(model, batch_of(PAIRS, [0], room=(7, 7), rows=4), training=False)
         return batch.cross_entropy()[0, :4].sum(), jax.nn.log_softmax(batch.logits()[0, :4])
 
     def stepped(trained):
@@ -88,29 +108,38 @@ def test_teacher_forcing_and_its_gradient_equal_steps_on_a_bare_source(model):
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), *both)
 
 
-@pytest.mark.parametrize(("model", "loss"), cases(MODELS, LOSSES, quick=[("gru", "r-drop")]))
-def test_padding_and_batch_mates_change_nothing(model, loss):
-    spec, weights = build(model)
-    function, teacher = make_loss(RunConfig.parse(settings_of(model, loss))), build(model, 1)[1]
+@pytest.mark.parametrize(("model", "loss"), cases(MODELS, LOSSES, cheaper=[("mixed", "r-drop")]))
+def test_padding_batch_mates_and_pack_mates_change_no_gradient(model, loss, quick_compiler):
+    (spec, first), (_, second) = build(model), build(model, 1)
+    step, teacher, settings = (
+        Step(spec, "muon", "float32"),
+        spec.assemble(first),
+        settings_of(model, loss),
+    )
+    values = [
+        Hyperparameters.of(RunConfig.parse(settings | changes))
+        for changes in ({}, {LOSSES[loss][1]: 0.4, "training.dropout": 0.3})
+    ]
+    # The targets' room limits the samples of minimum risk, so there it stays the same.
+    roomy = batch_of(PAIRS, [7, 8, 9], room=(9, 5 if loss == "minimum-risk" else 8), rows=4)
+    packed = step.gradients(stack([first, second]), stack([roomy] * 2), stack(values), teacher)
 
-    @jax.jit
-    def per_pair(batch):
-        forced = ForcedBatch(spec.assemble(weights), batch, 0.2, 0.1, spec.assemble(teacher))
-        values, _ = function(forced)
-        return values.sum(-1, where=forced.mask)
+    def alone(pair, seed):
+        batch = batch_of([pair], [seed], room=(5, 5), rows=1)
+        return step.gradients(stack([second]), stack([batch]), stack(values[1:]), teacher)
 
-    # The longest target limits the samples of minimum risk, so its room stays the same.
-    together = batch_of(PAIRS, [7, 8, 9], room=5, rows=3)
-    apart = batch_of([PAIRS[1]], [8], room=5, rows=2)
-    room = 0 if loss == "minimum-risk" else 3
-    more = (np.pad(part, [(0, 0), (0, n)]) for part, n in zip(apart, (4, room), strict=False))
-    found = per_pair(Batch(*more, *apart[2:]))
-    np.testing.assert_allclose(found, [per_pair(together)[1], 0], rtol=1e-4)
+    summed = jax.tree.map(lambda *parts: np.sum(parts, 0)[0], *map(alone, PAIRS, [7, 8, 9]))
+    found = jax.tree.map(lambda leaf: np.asarray(leaf)[1], packed)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(found))
+    jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-4), found, summed)
 
 
-@pytest.mark.parametrize(("model", "loss"), cases(MODELS, LOSSES))
+@pytest.mark.parametrize(
+    ("model", "loss"),
+    cases(MODELS, LOSSES, cheaper=WHOLE_RUNS, marks=(pytest.mark.contract, pytest.mark.slow)),
+)
 def test_a_packed_run_equals_a_lone_one_and_a_resumed_run_an_unbroken_one(
-    model, loss, toy_corpus, tmp_path
+    model, loss, toy_corpus, tmp_path, quick_compiler
 ):
     common = {key: value for key, value in toy_corpus.settings.items() if "model." not in key}
     common |= {"training.epochs": 0.4, "validation.every": 0.2, "training.optimizer": "muon"}
