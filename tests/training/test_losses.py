@@ -30,7 +30,7 @@ class Bigrams(nnx.Module):
         return drop(self.table[...][previous])
 
     def output_layer(self):
-        return OutputLayer(np.eye(6, dtype=np.float32))
+        return OutputLayer(jnp.eye(6))
 
 
 @jax.jit
