@@ -69,8 +69,8 @@ def merge(own: dict[int, Result]) -> dict[int, Result]:
     """The pytrees of every host, by item. They are all of one structure, so only leaves travel."""
     if _is_alone() or not own:
         return own
-    structure = jax.tree.structure(next(iter(own.values())))
-    shares = gather([[item, jax.tree.leaves(tree)] for item, tree in own.items()])
+    structure: Any = jax.tree.structure(next(iter(own.values())))
+    shares: list[Any] = gather([[item, jax.tree.leaves(tree)] for item, tree in own.items()])
     return {item: structure.unflatten(leaves) for share in shares for item, leaves in share}
 
 

@@ -35,8 +35,11 @@ class VocabularySettings(Settings):
 class Vocabulary(Protocol):
     """What the text layer needs of one side's tokenizer."""
 
-    pad_id: int
-    unknown_id: int
+    @property
+    def pad_id(self) -> int: ...
+
+    @property
+    def unknown_id(self) -> int: ...
 
     @property
     def pieces(self) -> Sequence[str]:

@@ -13,7 +13,8 @@ from jaxgen.runs import checkpoint_format
 from jaxgen.runs.checkpoint_format import Arrays
 from jaxgen.runs.folder import RunFolder
 
-Which = Literal["best", "latest"]
+Which = str | int
+"""`best`, `latest`, or a step."""
 
 
 class Checkpoint(NamedTuple):
