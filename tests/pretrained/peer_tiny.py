@@ -59,10 +59,13 @@ def make_tokenizer(kind, folder):
     if kind == "m2m":
         pieces = learn_pieces(path := folder / "pieces", model_type="bpe")
         ids = numbered(folder / "ids", "<s>", "<pad>", "</s>", "<unk>", *reversed(pieces))
-        return hf.M2M100Tokenizer(ids, str(path), src_lang="en", tgt_lang="de")
+        marks = {"additional_special_tokens": ["__de__", "__en__"]}
+        return hf.M2M100Tokenizer(ids, str(path), src_lang="en", tgt_lang="de", **marks)
     if kind == "nllb":
         learn_pieces(folder / "sentencepiece.bpe.model", model_type="bpe")
-        return hf.NllbTokenizer.from_pretrained(folder, src_lang="eng_Latn", tgt_lang="deu_Latn")
+        languages = {"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"}
+        marks = list(languages.values())
+        return hf.NllbTokenizer.from_pretrained(folder, extra_special_tokens=marks, **languages)
     if kind == "t5":
         learn_pieces(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
         return hf.T5Tokenizer.from_pretrained(folder)

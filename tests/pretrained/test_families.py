@@ -62,7 +62,9 @@ def test_ids_text_and_logits_are_transformers(name, saved):
     generator, theirs = jaxgen.load(f"hf:{saved[0] / name}"), saved[1][name]
     (source,), (target,) = generator.intake()([SOURCE]), generator.target.encode([TARGET])
     assert (source, target) == (theirs["source"], theirs["target"])
-    assert generator.clean_up(*generator.target.decode([target])) == theirs["text"]
+    # Their tokenizer for M2M prints the language, even when it skips special tokens.
+    text = theirs["text"].removeprefix("__de__")
+    assert generator.clean_up(*generator.target.decode([target])) == text
 
     model, previous = generator.model, [generator.model.bos_id, *target[:-1]]
     features, bias = model.features(np.int32(source), np.int32(previous)), model.output_layer().bias

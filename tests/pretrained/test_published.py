@@ -61,9 +61,9 @@ def test_it_writes_what_transformers_does(name, public_data, peer_python):
     answers = ask(peer_python, "peer_generate.py", **request)
     generator = jaxgen.load(f"hf:{name}", chat=chat)
     for width, theirs in zip(WIDTHS, answers, strict=True):
-        given = {"width": width, "max_length": NEW_TOKENS, "rule": "transformers"}
-        if "stop" in generator.defaults:
-            del given["rule"]
+        given = {"width": width, "max_length": NEW_TOKENS}
+        if not generator.defaults:
+            given["rule"] = "transformers"
         decoder = make_decoder("beam", given, generator)
         assert_same_but_for_near_ties(generator, lines, decoder, theirs)
 

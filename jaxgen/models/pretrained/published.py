@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -106,6 +107,7 @@ def write_model(files: Pretrained, weights: Mapping[str, Any], folder: Path) -> 
         (folder / name).write_bytes(text)
     tensors = as_published(family, read_config(files), weights)
     save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+    shutil.copymode(folder / "config.json", folder / "model.safetensors")  # It comes out private.
 
 
 def _separate_tables(files: Pretrained, family: Family) -> list[str]:
