@@ -125,15 +125,7 @@ def _settings(grid: Grid, usual: str) -> Iterator[Setting]:
     if not blocks:
         fit = (name for name in (usual, "beam", "sample") if _taken(name, shared) == [*shared])
         blocks = [(next(fit, usual), None)]
-    parts = [part for part, block in blocks if not isinstance(block, Decoder)]
-    for key in shared.keys() - {key for part in parts for key in _taken(part, shared)}:
-        if shared[key] is None or isinstance(shared[key], Mapping):
-            raise unknown_name("decoder", key, [*DECODERS, "FILE.py:NAME"])
-        points = [(part, choice) for part in parts for choice in _choices(shared)]
-        known = {name for point in points for name in decoders.setting_names(*point)}
-        raise unknown_name(
-            f"{' or '.join(str(_plain(p)) for p, _ in blocks)} setting", key, sorted(known)
-        )
+    _check_keys([part for part, block in blocks if not isinstance(block, Decoder)], shared)
     for part, block in blocks:
         if isinstance(block, Decoder):
             yield Setting(block, {}, alias=part)
@@ -142,6 +134,19 @@ def _settings(grid: Grid, usual: str) -> Iterator[Setting]:
             if not isinstance(axes, Mapping | None):
                 raise InputError(f"In the grid, '{part}' must hold 'key: values' lines.")
             yield from _combinations(part, shared, axes or {})
+
+
+def _check_keys(parts: Sequence[decoders.Named], shared: Grid) -> None:
+    taken = {key for part in parts for key in _taken(part, shared)}
+    for key in (key for key in shared if key not in taken):
+        if shared[key] is None or isinstance(shared[key], Mapping):
+            raise unknown_name("decoder", key, [*DECODERS, "FILE.py:NAME"])
+        if not parts:
+            raise InputError(f"A named decoder object is used as it is. Leave out '{key}'.")
+        points = itertools.product(parts, _choices(shared))
+        known = {name for point in points for name in decoders.setting_names(*point)}
+        names = " or ".join(str(_plain(part)) for part in parts)
+        raise unknown_name(f"{names} setting", key, sorted(known))
 
 
 def _combinations(part: decoders.Named, shared: Grid, own: Grid) -> Iterator[Setting]:

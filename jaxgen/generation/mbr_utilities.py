@@ -23,7 +23,14 @@ from jaxgen.metrics.registry import split_name
 from jaxgen.metrics.user_metrics import user_metric
 
 _one_at_a_time = threading.Lock()  # Searches run in threads, which a user's metric need not expect.
-_built_in = functools.lru_cache(maxsize=2)(metrics.get)  # Settings share BERTScore's model.
+
+
+@functools.lru_cache(maxsize=2)
+def _built_in(name: str, **options: Any) -> metrics.Metric:
+    """Tried once, so that BERTScore's model is loaded or refused before any search, and shared."""
+    metric = metrics.get(name, **options)
+    metric.pairwise(["a"], ["a"], "a")
+    return metric
 
 
 class TextUtility:

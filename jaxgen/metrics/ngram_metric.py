@@ -44,8 +44,8 @@ class NgramMetric(Metric):
         """The formula is applied once, to the mean of the counts over the references."""
         distinct, numbers = numbered([*candidates, *references])
         rows, columns = np.split(numbers, [len(candidates)])
-        texts, shares = self.symbols(distinct), np.bincount(columns, minlength=len(distinct))
-        shares = shares / len(references)
+        texts = self.symbols(distinct)
+        shares = np.bincount(columns, minlength=len(distinct)) / len(references)
         totals, matches = ngram_totals(texts, self.orders), mean_matches(texts, shares, self.orders)
         counts = np.broadcast_arrays(totals[rows], shares @ totals, matches[rows])
         return self.segment_scores(self.from_counts(*counts))

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import subprocess
 
 import numpy as np
@@ -233,11 +232,8 @@ def test_a_model_with_no_known_layer_is_asked_about(folder):
 def test_layers_are_those_that_bert_score_names(peer_python):
     script = "import json, bert_score.utils as u; print(json.dumps(u.model2layers))"
     named = json.loads(subprocess.check_output([peer_python, "-c", script]))
-    other_kinds = (
-        "xlnet|xlm-mlm|albert|electra|deberta|bart|t5|pegasus|mpnet|squeeze|long|led|blend"
-    )
-    wanted = {name: n for name, n in named.items() if not re.search(other_kinds, name)}
-    assert {name: known_layer(name) for name in wanted} == wanted
+    found = {name: layer for name in named if (layer := known_layer(name)) is not None}
+    assert found.items() <= named.items() and len(found) == len(LAYER_BY_MODEL)
 
 
 def test_as_a_utility_it_embeds_each_text_once(folder, monkeypatch):
@@ -251,6 +247,7 @@ def test_as_a_utility_it_embeds_each_text_once(folder, monkeypatch):
     )
     expected = [np.mean([plain_f1(weights, a, b, LAYERS, False) for b in samples]) for a in samples]
     utility = TextUtility("bertscore", bertscore_model=folder)
+    embedded.clear()
     before = digest(utility)
     assert utility.expected(samples, "") == pytest.approx(expected, abs=1e-5)
     assert len(embedded) == 3
