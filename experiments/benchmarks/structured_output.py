@@ -23,8 +23,7 @@ from jaxgen.data.published_vocabularies import TextFormat, read_vocabularies
 from jaxgen.models.pretrained.files import Pretrained
 
 GPT2, SMOLLM2 = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
-SAMPLES = 16
-_TEXT = {"type": "string", "maxLength": 40}
+_TEXT = {"type": "string"}
 _FIELDS = {
     "name": _TEXT,
     "age": {"type": "integer", "minimum": 0, "maximum": 120},
@@ -35,7 +34,7 @@ _FIELDS = {
     "born": {"type": "string", "format": "date"},
     "hobbies": {"type": "array", "items": _TEXT, "maxItems": 3},
     "address": {"type": "object", "properties": {"street": _TEXT}, "required": ["street"]},
-    "motto": {"type": "string"},
+    "motto": _TEXT,
 }
 SCHEMA = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS)}
 PROMPTS = [
@@ -65,15 +64,15 @@ def compiling(options: argparse.Namespace) -> None:
 def step(options: argparse.Namespace) -> None:
     """A beam takes every step up to the limit, and greedy search one for each of its tokens."""
     generator = jaxgen.load(f"hf:{GPT2}")
-    held = decoding.MinLength(length=options.steps - 1)
+    sources = generator.source.encode(PROMPTS[:1])
     for kind, fields in (decoding.Greedy, {}), (decoding.Beam, {"width": 4, "stop": "limit"}):
         times: dict[bool, list[float]] = {False: [], True: []}
         for _ in range(1 + options.repeats):
             for is_constrained, seconds in times.items():
-                processors = (JsonSchema(SCHEMA),) if is_constrained else (held,)
+                processors = (JsonSchema(SCHEMA),) if is_constrained else ()
                 decoder = kind(max_length=options.steps, processors=processors, **fields)
                 start = time.perf_counter()
-                (outputs,) = generator.stream(PROMPTS[:1], decoder)
+                (outputs,) = generator.search(sources, decoder)
                 steps = len(outputs[0].tokens) if kind is decoding.Greedy else options.steps
                 seconds.append((time.perf_counter() - start) / steps)
         plain, constrained = (statistics.median(each[1:]) for each in times.values())
@@ -127,7 +126,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=96)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--prompts", type=int, default=2)
-    parser.add_argument("--samples", type=int, default=SAMPLES)
+    parser.add_argument("--samples", type=int, default=16)
     parser.add_argument("--max-length", type=int, default=160)
     parser.add_argument("--precision", default="float32")
     options = parser.parse_args()

@@ -20,6 +20,7 @@ _GROUP_LINES = 1024
 _GROUP_ENTRIES = 2**25
 # Tokenizers differ on what they print for stray spaces. Without any, they all print what matched.
 _SINGLE_SPACES = "([^ ]+( [^ ]+)*)?"
+_NO_OPENING_SPACE = "(?s)([^ ].*)?"
 
 
 def compile_constraints(
@@ -118,6 +119,7 @@ def _automaton(
     constraints: tuple[Constraint, ...], speller: Speller, source: str
 ) -> TokenAutomaton:
     acceptors = [a for each in constraints for a in each.acceptors(speller, source)]
-    if acceptors and not speller.keeps_spaces:
-        acceptors.append(regex_acceptor(_SINGLE_SPACES))
+    if acceptors and speller.drops_opening_space:
+        spacing = _NO_OPENING_SPACE if speller.keeps_spaces else _SINGLE_SPACES
+        acceptors.append(regex_acceptor(spacing))
     return speller.spell(intersect(acceptors or [regex_acceptor("(?s).*")], apart=" "))

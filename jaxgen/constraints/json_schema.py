@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pydantic
 
 from jaxgen.console import log
+from jaxgen.constraints import limits
 from jaxgen.constraints.acceptors import Acceptor
 from jaxgen.constraints.kinds import Constraint
 from jaxgen.constraints.machines import substitute
@@ -22,7 +23,6 @@ from jaxgen.errors import InputError
 if TYPE_CHECKING:
     from jaxgen.constraints.json_values import Value
 
-_MOST_CHARACTERS = 1_000_000
 _MOST_EXTRA_ROOM = 512
 _TOKENS_A_PIECE = 2.5  # JSON's tokens are about this many times shorter than the average piece
 
@@ -45,7 +45,7 @@ class JsonSchema(Constraint):
         name, text = "The JSON schema", None
         if isinstance(schema, str | os.PathLike):
             path = os.fspath(schema)
-            chunks = load_chunks(path, encoding, _MOST_CHARACTERS, "Name a JSON Schema.")
+            chunks = load_chunks(path, encoding, limits.SCHEMA_CHARACTERS, "Name a JSON Schema.")
             name, text = file_name(path), "".join(chunks)
         elif isinstance(schema, type) and issubclass(schema, pydantic.BaseModel):
             name, schema = schema.__name__, schema.model_json_schema()

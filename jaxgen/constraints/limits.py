@@ -12,6 +12,7 @@ TABLE_ENTRIES = 2**27
 """A state that allows many pieces has an entry for every class of pieces that behave alike."""
 SCHEMA_PARTS = 2_000
 """The schemas inside a JSON Schema, with its references written out."""
+SCHEMA_CHARACTERS = 1_000_000
 
 
 def check_size(size: int, limit: int, what: str) -> None:

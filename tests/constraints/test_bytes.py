@@ -77,6 +77,12 @@ def test_sentencepiece_spells_an_unknown_character_in_its_fallback_bytes():
     assert costs(OneOf(["ü"]), speller).keys() == {(4, 5), (3, 4, 5)}
 
 
+def test_sentencepiece_keeps_runs_of_spaces_only_if_it_knows_other_white_space():
+    pieces = ["<pad>", "<s>", "</s>", "▁", "▁a"]
+    assert not costs(Regex(" *a  a"), Speller(pieces, EOS, (0, 1)), 4)
+    assert costs(Regex(" *a  a"), Speller([*pieces, "\n"], EOS, (0, 1)), 4).keys() == {(4, 3, 4)}
+
+
 def test_outputs_start_with_their_opening_ids_and_may_take_any_end_token():
     speller = Speller(["<pad>", "<s>", "</s>", "a", "<end>"], (EOS, 4), [0], opening_ids=[1])
     tables = compile_constraints([Regex("a")], speller).tables

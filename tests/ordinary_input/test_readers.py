@@ -153,7 +153,15 @@ def test_an_overrides_value_is_all_that_follows_the_first_equals_sign(values):
 
 
 # The others name files, or need a trained model.
-_NOT_PLAIN = ("prefix", "banned_tokens", "fusion", "allowed", "transducer", "utility")
+_NOT_PLAIN = (
+    "json_schema",
+    "prefix",
+    "banned_tokens",
+    "fusion",
+    "allowed",
+    "transducer",
+    "utility",
+)
 
 
 @given(st.data())
