@@ -46,6 +46,13 @@ class Vocabulary(Protocol):
         """Each id's piece, with `▁` for a space."""
 
     @property
+    def piece_bytes(self) -> Sequence[bytes]:
+        """What each id prints, which may be part of a character."""
+
+    @property
+    def drops_opening_space(self) -> bool: ...
+
+    @property
     def eos_ids(self) -> tuple[int, ...]: ...
 
     @property

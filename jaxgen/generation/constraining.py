@@ -13,7 +13,6 @@ from jaxgen.decoding import Automaton, Decoder
 def with_automata(
     decoder: Decoder,
     target: Vocabulary,
-    eos_id: int,
     source_texts: Callable[[], Sequence[str]],
     first_line: int,
 ) -> Iterator[tuple[slice, Decoder]]:
@@ -27,7 +26,7 @@ def with_automata(
         return
     others = [each for each in decoder.processors if not isinstance(each, Constraint)]
     place = [isinstance(each, Constraint) for each in decoder.processors].index(True)
-    speller = _speller(target, eos_id)  # type: ignore[arg-type]
+    speller = _speller(target)  # type: ignore[arg-type]
     for part, automaton in compile_in_groups(constraints, speller, source_texts(), first_line):
         processors = (*others[:place], automaton, *others[place:])
         yield part, dataclasses.replace(decoder, processors=processors)
@@ -45,12 +44,11 @@ def check_line_counts(decoder: Decoder, name: str, lines: int) -> None:
 
 
 @functools.lru_cache(maxsize=4)
-def _speller(target: Vocabulary, eos_id: int) -> Speller:
-    """A pretrained vocabulary says more of itself than SentencePiece's conventions."""
+def _speller(target: Vocabulary) -> Speller:
     return Speller(
-        getattr(target, "piece_bytes", None) or target.pieces,
-        (eos_id, *getattr(target, "eos_ids", ())),
+        target.piece_bytes,
+        target.eos_ids,
         target.special_ids,
-        drops_opening_space=getattr(target, "drops_opening_space", True),
+        drops_opening_space=target.drops_opening_space,
         opening_ids=getattr(target, "forced", ()),
     )

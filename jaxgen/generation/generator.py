@@ -261,7 +261,7 @@ class Generator:
             return list(clean_texts(texts, "lines")) if texts else self.source.decode(sources)
 
         decoder = _with_opening(compiled_stage(decoder), self.opening)
-        return with_automata(decoder, self.target, self.model.eos_id, source_texts, first_line)
+        return with_automata(decoder, self.target, source_texts, first_line)
 
     def arguments(
         self, chunk: Chunk, sources: Ids, decoder: decoding.Decoder, seed: int, first_line: int

@@ -43,7 +43,7 @@ SPARE = 24  # tokens beyond the shortest output, so that most outputs meet their
 
 def random_model(size, eos_id):
     logits = np.random.default_rng(0).standard_normal((61, size), np.float32)
-    ids = {"bos_id": toys.BOS, "eos_id": eos_id, "eos_ids": [eos_id]}
+    ids = {"bos_id": toys.BOS, "eos_id": eos_id}
     return decoding.FunctionModel(logits, init=_init, step=_step, **ids)
 
 
@@ -85,7 +85,7 @@ def generator_of(tmp_path_factory):
 @functools.cache
 def tables_for(vocabulary):
     """One batch holds all the schemas."""
-    speller = _speller(vocabulary, vocabulary.eos_id)
+    speller = _speller(vocabulary)
     return stack([_automaton((JsonSchema(each),), speller, "") for each in SCHEMAS.values()])
 
 
