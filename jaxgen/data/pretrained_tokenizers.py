@@ -103,7 +103,7 @@ class SentencePieceFile(Tokenizer):
         self._whole = re.compile(f"({'|'.join([*map(re.escape, sorted(marks)), '^>>.*?<<'])})")
 
     def encode(self, text: str) -> list[int]:
-        pieces = []
+        pieces: list[str] = []
         for place, part in enumerate(self._whole.split(text)):
             is_whole = place % 2 and part in self._ids
             pieces += [part] if is_whole else self._inner.encode(part, out_type=str)

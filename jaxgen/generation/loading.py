@@ -151,7 +151,7 @@ def _in_format(source: Vocabulary, text: TextFormat) -> Vocabulary:
 
 def _rounded(generator: Generator, precision: Precision) -> Generator:
     model = in_precision(generator.model, precision)
-    if jax.tree.structure(model) == jax.tree.structure(generator.model):
+    if jax.tree.structure(model) == jax.tree.structure(generator.model):  # type: ignore[operator]
         raise InputError(
             f"The model has no linear layers of NNX to round. Leave out {argument('precision')}."
         )

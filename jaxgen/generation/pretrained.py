@@ -46,7 +46,7 @@ def load_pretrained(name: str, text: TextFormat) -> Generator:
 
 def own_settings(own: GenerationConfig, is_language_model: bool) -> dict[str, Any]:
     """In our names. An encoder-decoder that has none gets our beam, in place of greedy search."""
-    given = {
+    given: dict[str, Any] = {
         "width": own.num_beams if own.num_beams != 1 else None,
         "alpha": own.length_penalty,
         "stop": _STOPS.get(own.early_stopping),

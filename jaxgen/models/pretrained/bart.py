@@ -21,7 +21,7 @@ _SELF, _CROSS = f"{_THEIRS}.self_attn", f"{_THEIRS}.encoder_attn"
 
 
 class Bart(Family, frozen=True):
-    ARCHITECTURES = ("BartForConditionalGeneration", "BartModel")
+    ARCHITECTURES: ClassVar[tuple[str, ...]] = ("BartForConditionalGeneration", "BartModel")
     TABLES = Tables("model.shared", "model.encoder.embed_tokens", "model.decoder.embed_tokens")
     NAMES: ClassVar[Names] = {
         "{stack}/positions": "{stack}.embed_positions",

@@ -99,9 +99,13 @@ class DistilBert(Bert, frozen=True):
     hidden_act: Literal["gelu"] = Field("gelu", alias="activation")
 
 
-_FAMILIES = {"bert": Bert, "distilbert": DistilBert} | dict.fromkeys(
-    ("roberta", "xlm-roberta", "camembert"), Roberta
-)
+_FAMILIES: dict[str, type[Bert]] = {
+    "bert": Bert,
+    "camembert": Roberta,
+    "distilbert": DistilBert,
+    "roberta": Roberta,
+    "xlm-roberta": Roberta,
+}
 
 
 def load_encoder(files: Pretrained, layers: int | None = None) -> Transformer:

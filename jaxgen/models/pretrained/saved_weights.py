@@ -91,7 +91,7 @@ def as_published(
     family: Family, config: TransformerConfig, weights: Mapping[str, Any]
 ) -> dict[str, np.ndarray]:
     """The same weights under the names and in the shapes that transformers loads."""
-    saved = {}
+    saved: dict[str, np.ndarray] = {}
     for name, weight in weights.items():
         saved |= _parts(family, config, name, np.asarray(weight, np.float32))
     tables = family.TABLES
