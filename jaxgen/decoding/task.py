@@ -45,7 +45,7 @@ class Prefixes(NamedTuple):
     def live(self) -> Bool[Array, " rows"]:
         return ~self.ended & (self.total > -jnp.inf)
 
-    def only(self, keep: Bool[Array, " rows"]) -> "Prefixes":
+    def only(self, keep: Bool[Array, "*#rows"]) -> "Prefixes":
         return self._replace(total=jnp.where(keep, self.total, -jnp.inf))
 
     def take(self, rows: Int[Array, " new"]) -> "Prefixes":
@@ -214,7 +214,7 @@ class Task:
         return jax.vmap(self.objective.score)(prefixes.total, prefixes.length, prefixes.term_states)
 
     def bound(
-        self, prefixes: Prefixes, rest: Float[ArrayLike, "#rows"] = 0.0
+        self, prefixes: Prefixes, rest: Float[ArrayLike, "*#rows"] = 0.0
     ) -> Float[Array, " rows"]:
         """A score that no completion of each live prefix can beat; minus infinity for the others.
 

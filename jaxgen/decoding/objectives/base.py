@@ -25,7 +25,7 @@ Attention = Callable[[], Float[Array, " source"]]
 class Term(Part):
     """One addition to the objective, with its own state for each hypothesis."""
 
-    def step_cost(self, log_probs: Float[Array, " vocab"]) -> Float[ArrayLike, "#vocab"]:
+    def step_cost(self, log_probs: Float[Array, " vocab"]) -> Float[ArrayLike, "*#vocab"]:
         """What each next token takes from the total. Never negative."""
         return 0.0
 
@@ -39,7 +39,7 @@ class Term(Part):
         """What is added to the score of a hypothesis that ends now."""
         return 0.0
 
-    def bound(self, state: Any, lengths: Int[Array, " ends"]) -> Float[ArrayLike, "#ends"]:
+    def bound(self, state: Any, lengths: Int[Array, " ends"]) -> Float[ArrayLike, "*#ends"]:
         """The most that `value` can be, if the hypothesis ends at each of these lengths."""
         return jnp.inf
 

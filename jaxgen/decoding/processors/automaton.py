@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int, Integer
 
 from jaxgen.decoding.part import DecodingError, integer, number, static
 from jaxgen.decoding.processors.base import Example, History, Processor, Progress, Scores
@@ -113,7 +113,7 @@ class Automaton(Processor):
         nearer = self._row(self.tables.targets, state) < _at(self.tables.first_as_near, state)
         return Progress(level, (nearer & (level < -1))[self._token_classes(memory)])
 
-    def _token_classes(self, memory: Memory) -> Int[Array, " vocab"]:
+    def _token_classes(self, memory: Memory) -> Integer[Array, " vocab"]:
         table = jnp.asarray(self.tables.token_classes)
         return table[memory.automaton] if len(table) > 1 else table[0]
 

@@ -157,10 +157,11 @@ class AStar(SeededDecoder, random=False):
         node_bytes, width, frontier = self._node_bytes(batch), self.width, self.frontier
         if frontier is None:
             room = _USUAL_BYTES // node_bytes
-            width = max(1, min(width, room // (3 * _COPIES_PER_ROW)))
-            frontier = min(_USUAL_FRONTIER, room - _COPIES_PER_ROW * width)
+            width = max(1, min(width, room // (4 * _COPIES_PER_ROW)))
+            frontier = min(_USUAL_FRONTIER, (room - _COPIES_PER_ROW * width) // 2)
             frontier = max(frontier, (1 + _CHILDREN_PER_ROW) * width)
-        needed = (frontier + _COPIES_PER_ROW * width) * node_bytes
+        # A new example's frontier is made beside the one that it replaces.
+        needed = (2 * frontier + _COPIES_PER_ROW * width) * node_bytes
         if needed > _MOST_BYTES:
             raise DecodingError(
                 f"frontier={frontier} would hold {needed / 2**30:.1f} GB of model states, "
