@@ -41,23 +41,26 @@ LOSSES = {
     "minimum-risk": (f"{EXAMPLES}/minimum_risk.py:MinimumRisk", "loss.sharpness"),
     "noisy": (f"{OWN}:Noisy", "loss.weight"),
 }
-# Whole runs take long to compile. These have each model and each loss, and the rest are `slow`.
-WHOLE_RUNS = [
+# Each case compiles for ten seconds or more, so only these are `contract`, and the rest are `slow`.
+EACH_PART_ONCE = [
     ("lstm", "minimum-risk"),
-    ("copying", "cross-entropy"),
+    ("copying", "noisy"),
     ("transformer", "r-drop"),
-    ("decoder-only", "cross-entropy"),
-    ("gru", "distillation"),
-    ("mixed", "noisy"),
+    ("decoder-only", "distillation"),
+    ("gru", "cross-entropy"),
+    ("mixed", "r-drop"),
 ]
+WHOLE_RUNS = [("transformer", "cross-entropy"), ("gru", "distillation"), ("mixed", "noisy")]
 VOCABULARY = range(11)
 PAIRS = [([4, 5, 4, 7, 2], [5, 4, 9, 2]), ([8, 2], [6, 2]), ([9, 3, 2], [2])]
 
 
-def cases(*names, cheaper=(), marks=([], [pytest.mark.contract])):
-    return [
-        pytest.param(*one, marks=marks[one not in cheaper]) for one in itertools.product(*names)
+def every_model_and_loss(in_ci):
+    cases = [
+        pytest.param(*case, marks=pytest.mark.contract if case in in_ci else pytest.mark.slow)
+        for case in itertools.product(MODELS, LOSSES)
     ]
+    return pytest.mark.parametrize(("model", "loss"), cases)
 
 
 @pytest.fixture
@@ -88,7 +91,8 @@ def batch_of(pairs, seeds, room, rows):
     return Batch(sources, targets, np.resize(np.uint32(seeds), rows), lengths)
 
 
-@pytest.mark.parametrize("model", cases(MODELS, cheaper=[("copying",)]))
+@pytest.mark.contract
+@pytest.mark.parametrize("model", MODELS)
 def test_teacher_forcing_and_its_gradient_equal_steps_on_a_bare_source(model, quick_compiler):
     spec, weights = build(model)
     source, target = map(np.int32, PAIRS[0])
@@ -108,7 +112,7 @@ def test_teacher_forcing_and_its_gradient_equal_steps_on_a_bare_source(model, qu
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), *both)
 
 
-@pytest.mark.parametrize(("model", "loss"), cases(MODELS, LOSSES, cheaper=[("mixed", "r-drop")]))
+@every_model_and_loss(in_ci=EACH_PART_ONCE)
 def test_padding_batch_mates_and_pack_mates_change_no_gradient(model, loss, quick_compiler):
     (spec, first), (_, second) = build(model), build(model, 1)
     step, teacher, settings = (
@@ -134,10 +138,7 @@ def test_padding_batch_mates_and_pack_mates_change_no_gradient(model, loss, quic
     jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-4), found, summed)
 
 
-@pytest.mark.parametrize(
-    ("model", "loss"),
-    cases(MODELS, LOSSES, cheaper=WHOLE_RUNS, marks=(pytest.mark.contract, pytest.mark.slow)),
-)
+@every_model_and_loss(in_ci=WHOLE_RUNS)
 def test_a_packed_run_equals_a_lone_one_and_a_resumed_run_an_unbroken_one(
     model, loss, toy_corpus, tmp_path, quick_compiler
 ):

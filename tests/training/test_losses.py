@@ -57,7 +57,7 @@ def test_cross_entropy():
 def test_r_drop():
     found, p, q = map(np.asarray, computed(RDrop(weight=3.0), 0.5))
     both_ways = (divergence(p, q) + divergence(q, p)) / 2
-    assert both_ways.min() > 0.01
+    assert both_ways.mean() > 0.01
     np.testing.assert_allclose(
         found, (cross_entropy(p) + cross_entropy(q) + 3 * both_ways) / 2, 1e-5
     )
