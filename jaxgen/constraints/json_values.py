@@ -100,7 +100,7 @@ def _array(schema: Schema, depth: int) -> Value | None:
         return None
     item = value_of(schema.get("items", {}), depth)
     if item and "prefixItems" not in schema:
-        level = {"type": "array", "items": _hole(0)}
+        level: Schema = {"type": "array", "items": _hole(0)}
         level |= {keyword: int(schema[keyword]) for keyword in schema.keys() - {"items"}}
         count = int(most if "maxItems" in schema else least + _USUAL_ITEMS)
         return _from_library(level, [item], 2 + count * (item.usual_length + 2), "[]")

@@ -43,7 +43,7 @@ class Speller:
         spaces = sum(map(texts.count, " \t\n"))
         self.keeps_spaces = spaces > 1 or not drops_opening_space
         lengths = np.array(list(map(len, texts)))
-        self.mean_length = lengths.sum() / max(np.count_nonzero(lengths), 1)
+        self.mean_length = int(lengths.sum()) / max(int(np.count_nonzero(lengths)), 1)
         codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
         self._codes, letters = np.unique(codes, return_inverse=True)
         self._alphabet = set(map(chr, self._codes))

@@ -72,7 +72,7 @@ class TokenAutomaton(NamedTuple):
         is_full = (counts > _LISTED) | (states <= _ALL_FULL)
         rows = np.where(is_full, np.cumsum(is_full), np.cumsum(~is_full)) - 1
         shapes = (is_full.sum(), len(classes)), ((~is_full).sum(), _LISTED)
-        limits.check_size(np.prod(shapes[0]), limits.TABLE_ENTRIES, "table entries")
+        limits.check_size(int(is_full.sum()) * len(classes), limits.TABLE_ENTRIES, "table entries")
 
         is_weighted = any(moves.costs is not None for moves in classes)
         targets = tuple(np.full(shape, -1, np.int32) for shape in shapes)
