@@ -105,7 +105,7 @@ class RunConfig(Settings):
     model: ModelSettings = Field(default_factory=LSTMSettings)
     init: InitSettings = Field(default_factory=InitSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
-    loss: OpenSettings = Field(default_factory=OpenSettings)
+    loss: OpenSettings = Field(default_factory=lambda: OpenSettings.parse({}))
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
 
     @classmethod
@@ -151,7 +151,8 @@ def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
     if is_published and (kind := named.setdefault("model.kind", "pretrained")) != "pretrained":
         raise InputError(f"{named['init.run']} is the model. Leave out model.kind={kind}.")
     for key in CODE_KEYS:
-        if callable(part := named.get(key)) or hasattr(part, "against"):
+        part: Any = named.get(key)
+        if callable(part) or hasattr(part, "against"):
             if key == "training.loss" and not isinstance(part, type):
                 named = flatten({"loss": vars(part)}) | named
                 part = part if hasattr(part, "__name__") else type(part)

@@ -243,7 +243,8 @@ class RunFolder:
 
 def _with_copies_of_code(config: RunConfig) -> tuple[RunConfig, dict[str, bytes]]:
     """The config as the folder holds it, and the files of the user's code by their places there."""
-    values, copies = config.flat(), {}
+    values = config.flat()
+    copies: dict[str, bytes] = {}
     for key in CODE_KEYS:
         if (parts := code.split(values[key])) and (files := code.files_of(values[key])):
             copies |= {f"code/{key}/{name}": contents for name, contents in files.items()}

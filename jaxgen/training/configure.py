@@ -42,8 +42,8 @@ def configure(
                 values[key] = f"{_locate(parts[0], path)}:{parts[1]}"
     if str(changes.get("init.run")).startswith("hf:"):  # The model brings its own tokenizer.
         values = {key: values[key] for key in values if not key.startswith("vocabulary.")}
-        if key := next((key for key in changes if key.startswith("vocabulary.")), None):
-            raise InputError(f"{changes['init.run']} has its own tokenizer. Leave out {key}.")
+        if given := next((key for key in changes if key.startswith("vocabulary.")), None):
+            raise InputError(f"{changes['init.run']} has its own tokenizer. Leave out {given}.")
     return RunConfig.parse(overridden(values, changes))
 
 
