@@ -138,14 +138,15 @@ def _layout(cls: type) -> tuple[list[str], list[str]]:
     return fixed, [field.name for field in fields if field.name not in fixed]
 
 
-def _flatten(part: Part) -> tuple[list, tuple]:
+def _flatten(part: object) -> tuple[list, tuple]:
     fixed, leaves = _layout(type(part))
     children = [(jax.tree_util.GetAttrKey(name), getattr(part, name)) for name in leaves]
     return children, tuple(getattr(part, name) for name in fixed)
 
 
-def _unflatten(cls: type[Part], values: tuple, children: Any) -> Part:
+def _unflatten(cls: type, values: tuple, children: Any) -> Part:
     # JAX rebuilds pytrees around placeholders, which the constructor's checks would refuse.
-    part, (fixed, leaves) = object.__new__(cls), _layout(cls)
+    part: Part = object.__new__(cls)
+    fixed, leaves = _layout(cls)
     part.__dict__.update(zip(fixed + leaves, (*values, *children), strict=True))
     return part

@@ -54,7 +54,8 @@ class Prefixes(NamedTuple):
     def where(self, keep: Bool[Array, " rows"], ended: "Prefixes") -> "Prefixes":
         """These prefixes or else the ended ones, whose states for further steps are not copied."""
         states = {name: getattr(self, name) for name in _FOR_FURTHER_STEPS}
-        left, right = (each._replace(**dict.fromkeys(states)) for each in (self, ended))
+        nothing: dict[str, Any] = dict.fromkeys(states)
+        left, right = (each._replace(**nothing) for each in (self, ended))
         return where(keep, left, right)._replace(**states)
 
 

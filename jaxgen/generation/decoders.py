@@ -1,6 +1,5 @@
 """Decoders by name, from settings given as text."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from jaxgen import decoding
@@ -112,7 +111,7 @@ def _users_parts(part: Any, settings: Values) -> dict[str, list[tuple[Any, dict[
     return found
 
 
-def _utility(part: Any, settings: Values) -> Mapping[str, Any]:
+def _utility(part: Any, settings: Values) -> dict[str, Any]:
     is_set = any(key.partition(".")[0] == "utility" for key in settings)
     if not fields.is_a(part, decoding.MBR) or (part.utility and not is_set):
         return {}

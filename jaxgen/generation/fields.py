@@ -51,7 +51,7 @@ def is_a(part: Any, base: type) -> bool:
 def changed(part: Any) -> dict[str, Any]:
     """The plain fields of an object that text can set, and that differ from their defaults."""
     own = dataclasses.fields(part) if part else ()
-    values = ((f, getattr(part, f.name)) for f in own if f.name in readers(type(part)))
+    values = ((f, getattr(part, f.name)) for f in own if f.name in readers(class_of(part)))
     return {f.name: value for f, value in values if type(value) in _PLAIN and value != f.default}
 
 
@@ -142,7 +142,7 @@ def _second_model(key: str, value: Any, generator: Generator) -> decoding.StepMo
         return value
     if isinstance(value, Generator):
         return _model_of(key, value, generator.source, generator.target)
-    return _loaded(key, str(value), generator.source, generator.target)
+    return _loaded(key, str(value), generator.source, generator.target)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=2)
