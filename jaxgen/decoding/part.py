@@ -138,8 +138,8 @@ def _layout(cls: type) -> tuple[list[str], list[str]]:
     return fixed, [field.name for field in fields if field.name not in fixed]
 
 
-def _flatten(part: object) -> tuple[list, tuple]:
-    fixed, leaves = _layout(type(part))
+def _flatten(part: Part) -> tuple[list, tuple]:
+    fixed, leaves = _layout(type(part))  # type: ignore[arg-type]
     children = [(jax.tree_util.GetAttrKey(name), getattr(part, name)) for name in leaves]
     return children, tuple(getattr(part, name) for name in fixed)
 
