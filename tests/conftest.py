@@ -11,6 +11,8 @@ from hypothesis import settings
 import jaxgen
 from tests.toy_corpus import write_toy_corpus
 
+collect_ignore_glob = ["*_peer.py", "*/peer_*.py"]  # The peers' interpreter runs these.
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -31,7 +31,7 @@ from jaxgen.generation.generator import Generator
 
 T5, BART = "google-t5/t5-small", "facebook/bart-large-cnn"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-THIRTY_TWO = {"min_length": 32, "max_length": 32}
+THIRTY_TWO = {"min_length": 31, "max_length": 32}
 NEWS = {"width": 4, "alpha": 2.0, "min_length": 55, "max_length": 141, "no_repeated_ngrams": 3}
 
 

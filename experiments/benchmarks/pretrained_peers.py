@@ -81,6 +81,8 @@ def with_ctranslate2(
         }
         if has_encoder:
             options |= {"min_decoding_length": search.min_length}
+            if tokenizer.token_to_id("<s>") is not None:  # BART's settings force it.
+                options |= {"target_prefix": [["<s>"]] * len(lines)}
             found = engine.translate_batch(pieces, max_decoding_length=search.max_length, **options)
             ids = [list(map(tokenizer.token_to_id, one.hypotheses[0])) for one in found]
         else:

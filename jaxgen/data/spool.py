@@ -65,11 +65,12 @@ class Spool:
                     side.alphabet.update(text)
                     side.size += len(line) - 1
 
-        hashes = array.array("Q")
+        hashes, of_pairs = array.array("Q"), array.array("Q")
         for pair in _whole_pairs(train, "training"):
             note(pair, "training")
             file.write(f"{json.dumps(pair, ensure_ascii=False)}\n".encode())
             hashes.append(_hash(pair[0]))
+            of_pairs.append(_hash(*pair))
         self.count, sources = len(hashes), np.array(hashes)
         self._is_trained = np.ones(self.count, bool)
         if validation is None:
@@ -79,9 +80,7 @@ class Spool:
             note(pair, "validation")
         self.checksums = {name: digest.hexdigest() for name, digest in digests.items()}
         self.trained_on: SourceHashes = np.union1d(past.sources, sources[self._is_trained])
-        own = np.array([_hash(source) for source, _ in self.validation], np.uint64)
-        if (seen := np.isin(own, self.trained_on).sum()) > SHARE_HELD_OUT * len(own):
-            log.warning("%d of the %d validation sources are trained on too.", seen, len(own))
+        self._leave_out_known(np.array(of_pairs)[self._is_trained], past)
 
     def pairs(self) -> Iterator[Pair]:
         """The training pairs, less any that are held out."""
@@ -93,6 +92,15 @@ class Spool:
     def _read(self, chosen: Iterable[bool]) -> Iterator[Pair]:
         self._file.seek(0)
         return (tuple(json.loads(line)) for line in itertools.compress(self._file, chosen))
+
+    def _leave_out_known(self, trained_pairs: UInt64[np.ndarray, "pairs"], past: Past) -> None:
+        hashes = np.array([(_hash(*pair), _hash(pair[0])) for pair in self.validation], np.uint64)
+        is_known = np.isin(hashes[:, 0], trained_pairs) | np.isin(hashes[:, 1], past.sources)
+        if is_known.all():  # This is no accident: it is how one checks that a model can overfit.
+            log.warning("The validation data is training data, so its scores will be too high.")
+        elif is_known.any():
+            self.validation = list(itertools.compress(self.validation, ~is_known))
+            log.warning("Left out %d validation pairs that are training pairs.", is_known.sum())
 
     def _hold_out(self, sources: SourceHashes, past: Past) -> Iterable[Pair]:
         """Whole sources that are new to the weights, chosen by hash, so the seed has no say."""
@@ -127,9 +135,9 @@ def spool(settings: CorpusSettings, past: Past | None = None) -> Iterator[Spool]
         yield Spool(train, read_pairs(settings, "validation"), file, past or Past())
 
 
-def _hash(source: str) -> int:
+def _hash(*texts: str) -> int:
     """The first half decides what is held out. The second keeps millions of sources apart."""
-    data = tidy(source).encode()
+    data = "\t".join(map(tidy, texts)).encode()
     return zlib.crc32(data) << 32 | zlib.crc32(data[::-1])
 
 

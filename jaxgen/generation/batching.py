@@ -17,7 +17,7 @@ from jaxgen import hosts
 SPARE_PADDING = 4096  # positions that cost less to search than a program does to load
 _SHORTEST = 32
 _QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end of a chunk
-_ROWS = 64
+_ROWS = 160
 _WAITING_BYTES = 1 << 28
 _LARGE = 16_000_000  # weights, past which compiling costs less than padding does
 
@@ -89,21 +89,22 @@ def spread(lengths: Sequence[int], load: Load) -> Iterator[tuple[Any, Chunk]]:
 
 
 def plan(lengths: Sequence[int], load: Load) -> Iterator[Chunk]:
-    """Lines are grouped by powers of two, and each group has few sizes, so few shapes compile."""
-    for length, places in _by_padded_length(lengths).items():
-        if jax.default_backend() != "cpu":
-            yield from _without_refills(places, length, load.rows)
-        elif load.weights < _LARGE:
-            yield from _with_refills(places, length, load.rows)
-        else:
-            yield from _for_large_model(places, _rounded(max(lengths[places[0]], _SHORTEST)), load)
+    """Lengths are rounded up, and each has few sizes, so that few shapes ever compile."""
+    if jax.default_backend() != "cpu":
+        cut, rounded = _without_refills, _power_of_two
+    elif load.weights < _LARGE:
+        cut, rounded = _with_refills, _power_of_two
+    else:
+        cut, rounded = _for_large_model, _rounded
+    for length, places in _by_padded_length(lengths, rounded).items():
+        yield from cut(places, length, load)
 
 
-def _by_padded_length(lengths: Sequence[int]) -> dict[int, list[int]]:
+def _by_padded_length(lengths: Sequence[int], rounded: Callable) -> dict[int, list[int]]:
     """Longest first. A few lines join longer ones, where that is cheaper than another program."""
 
     def padded(place: int) -> int:
-        return max(_SHORTEST, 1 << (lengths[place] - 1).bit_length())
+        return rounded(max(_SHORTEST, lengths[place]))
 
     groups: dict[int, list[int]] = {}
     longest_first = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
@@ -114,9 +115,9 @@ def _by_padded_length(lengths: Sequence[int]) -> dict[int, list[int]]:
     return groups
 
 
-def _with_refills(places: list[int], length: int, rows: int) -> Iterator[Chunk]:
+def _with_refills(places: list[int], length: int, load: Load) -> Iterator[Chunk]:
     # Rows enough to keep the products efficient; positions few enough to keep memory small.
-    most = max(1, min(64, 160 // rows, 4096 // length))
+    most = max(1, min(64, _ROWS // load.rows, 4096 // length))
     slots = next((n for n in (1, most // 4) if len(places) <= 4 * n), most)
     return _shares(places, slots * _QUEUE, length, slots, fewest=2 * slots)
 
@@ -134,7 +135,13 @@ def _shares(places: list[int], size: int, length: int, slots: int, fewest: int) 
     """Equal shares, as many for each worker, unless each would have under `fewest` lines."""
     count = _workers() * math.ceil(len(places) / (size * _workers()))
     count = min(count, math.ceil(len(places) / fewest))
-    return (Chunk(places[start::count], size, length, slots) for start in range(count))
+    for first in range(count):  # Dealt back and forth, so that the first has no more than the last.
+        there, back = (range(n, len(places), 2 * count) for n in (first, 2 * count - 1 - first))
+        yield Chunk([places[n] for n in sorted([*there, *back])], size, length, slots)
+
+
+def _power_of_two(count: int) -> int:
+    return 1 << (count - 1).bit_length()
 
 
 def _rounded(count: int) -> int:
@@ -143,9 +150,9 @@ def _rounded(count: int) -> int:
     return -(-count // step) * step
 
 
-def _without_refills(places: list[int], length: int, rows: int) -> Iterator[Chunk]:
+def _without_refills(places: list[int], length: int, load: Load) -> Iterator[Chunk]:
     """On an accelerator, refilling one slot takes longer than leaving hundreds idle."""
-    most = max(1, min(1024, 8192 // rows, (1 << 17) // length))
+    most = max(1, min(1024, 8192 // load.rows, (1 << 17) // length))
     size = next((n for n in (most // 64, most // 8) if len(places) <= n), most)
     for start in range(0, len(places), size):
         yield Chunk(places[start : start + size], size, length, size)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxgen.generation.batching import Chunk
+from jaxgen.models.pretrained.tensors import aligned_zeros
 from jaxgen.models.transformer.model import Transformer
 from jaxgen.models.transformer.packing import encode_texts
 
@@ -35,7 +36,7 @@ class Encodings:
 
     def of(
         self, chunk: Chunk, sources: Sequence[Sequence[int]]
-    ) -> Float[np.ndarray, "size length *features"] | None:
+    ) -> Float[np.ndarray, "rows *parts length size"] | None:
         """None if the search should read the sources itself."""
         if self._model is None:
             return None
@@ -46,7 +47,8 @@ class Encodings:
             if encoding.nbytes <= self._room:
                 self._kept[text], self._room = encoding.copy(), self._room - encoding.nbytes
 
-        padded = np.zeros((chunk.size, chunk.length, *self._shape), np.float32)
+        *parts, size = self._shape
+        padded = aligned_zeros((chunk.size, *parts, chunk.length, size))
         for row, text in zip(padded, texts, strict=False):
-            row[: len(text)] = read[text] if text in read else self._kept[text]
+            row[..., : len(text), :] = read[text] if text in read else self._kept[text]
         return padded

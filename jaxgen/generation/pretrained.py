@@ -40,7 +40,7 @@ def load_pretrained(name: str, text: TextFormat) -> Generator:
         limit = LengthLimit(0, defaults["max_length"])
     elif own.max_length:  # It counts the prompt.
         limit = LengthLimit(-1, own.max_length + _ends_early(defaults))
-    model = assemble(config, published.read_weights(files)).for_decoding()
+    model = assemble(config, published.read_weights(files, for_decoding=True)).for_decoding()
     return Generator(model, source, target, limit, defaults=defaults, clean_up=_clean_up(files))
 
 

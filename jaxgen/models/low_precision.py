@@ -10,8 +10,6 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int8
 
-from jaxgen.models.transformer.dense import Dense
-
 Model = TypeVar("Model")
 
 
@@ -49,8 +47,6 @@ def in_precision(model: Model, precision: str) -> Model:
     """The model, with every linear layer in `float32`, `bfloat16` or `int8`."""
 
     def convert(_: Any, node: Any) -> Any:
-        if isinstance(node, Dense):
-            return _LAYERS[precision](node.weight[...].T, node.bias)
         if getattr(getattr(node, "kernel", None), "ndim", None) == 2:
             return _LAYERS[precision](node.kernel[...], getattr(node, "bias", None))
         return node

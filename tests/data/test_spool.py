@@ -55,9 +55,18 @@ def test_training_pairs_never_stand_in_for_validation(caplog):
     corpus = spooled([("a", "b")] * 50 + [("c", "d")] * 50)
     assert len(corpus.validation) == 50
     assert not set(corpus.validation) & set(corpus.pairs())
-    assert "trained on too" not in caplog.text
-    spooled(PAIRS, PAIRS[:10])
-    assert "10 of the 10 validation sources are trained on too" in caplog.text
+    assert "training" not in caplog.text
+    other = PAIRS[0][0], "another target"
+    given = spooled(PAIRS, [*PAIRS[:10], ("neu", "new"), other])
+    assert given.validation == [("neu", "new"), other]
+    assert "Left out 10 validation pairs" in caplog.text
+    child = spooled(PAIRS[10:], [PAIRS[0], ("neu", "new")], past=Past(given.trained_on))
+    assert child.validation == [("neu", "new")]
+
+
+def test_validation_on_the_training_data_alone_is_called_so(caplog):
+    assert spooled(PAIRS, PAIRS[:10]).validation == PAIRS[:10]
+    assert "The validation data is training data" in caplog.text
 
 
 def test_text_is_kept_untouched_and_white_space_has_its_own_checksum():

@@ -79,9 +79,12 @@ def read_config(files: Pretrained) -> TransformerConfig:
     return dataclasses.replace(config, bos_id=start, eos_ids=tuple(ends))
 
 
-def read_weights(files: Pretrained) -> dict[str, Any]:
-    """Float32 arrays on the default device, under the Transformer's own names."""
-    return SavedWeights(files, read_family(files)).read(read_config(files))
+def read_weights(files: Pretrained, for_decoding: bool = False) -> dict[str, Any]:
+    """Float32 arrays under the Transformer's own names.
+
+    `for_decoding` lays the matrices out so that the model's method of that name copies none.
+    """
+    return SavedWeights(files, read_family(files)).read(read_config(files), for_decoding)
 
 
 def dropout(files: Pretrained) -> float:

@@ -1,6 +1,7 @@
 """Between a Transformer's weights and a published model's, by a family's table of names."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.models.pretrained.tensors import Tensor, aligned_zeros, list_tensors
 from jaxgen.models.transformer.config import TransformerConfig
 
+_READERS = 2  # Each holds a block of the file in memory.
 _TABLES = {
     "embedding/embedding": "decoder",
     "source_embedding/embedding": "encoder",
@@ -35,7 +37,7 @@ class SavedWeights:
             if not (is_shared and self._table(role).equals(decoder))
         ]
 
-    def read(self, config: TransformerConfig) -> dict[str, Any]:
+    def read(self, config: TransformerConfig, for_decoding: bool = False) -> dict[str, Any]:
         import jax
 
         from jaxgen.models.transformer.weights import weight_shapes
@@ -44,13 +46,18 @@ class SavedWeights:
         shapes = weight_shapes(config)
         for name, shape in shapes.items():
             list(self._sources(name, np.broadcast_to(np.float32(0), shape), config))
-        weights = {}
-        for name, shape in shapes.items():
-            weight = aligned_zeros(shape)
+        output = "embedding/embedding" if config.tied_output else "output_embedding/embedding"
+
+        def read_one(name: str) -> Any:
+            transposes = for_decoding and (name == output or name.endswith("/weight"))
+            shape = shapes[name]
+            weight = aligned_zeros(shape[::-1]).T if transposes else aligned_zeros(shape)
             for tensor, part in self._sources(name, weight, config):
                 tensor.read_into(part)
-            weights[name] = jax.device_put(weight, may_alias=True)
-        return weights
+            return weight if transposes else jax.device_put(weight, may_alias=True)
+
+        with ThreadPoolExecutor(_READERS) as pool:
+            return dict(zip(shapes, pool.map(read_one, shapes), strict=True))
 
     def _sources(
         self, name: str, weight: np.ndarray, config: TransformerConfig

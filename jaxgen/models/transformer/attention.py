@@ -10,7 +10,8 @@ from jaxgen.decoding.part import Part, static
 from jaxgen.models.transformer.positions import relative_bias
 
 MASKED = -1e30  # Not minus infinity, so that a query that sees nothing gives no NaN.
-_QUERIES_AT_ONCE = 256  # keeps memory linear in the length
+_QUERIES_AT_ONCE = 64  # keeps memory linear in the length
+_SHORT = 384
 _LONGEST_AT_ONCE = 1024
 
 Queries = Float[Array, "key_heads group rows size"]
@@ -28,6 +29,10 @@ class KeysAndValues(NamedTuple):
         cls, keys: Float[Array, "length heads size"], values: Float[Array, "length heads size"]
     ) -> "KeysAndValues":
         return cls(keys.transpose(1, 2, 0), values.transpose(1, 0, 2))
+
+    def joined(self) -> "KeysAndValues":
+        """The blocks, end to end."""
+        return KeysAndValues(jnp.concatenate(self.keys, -1), jnp.concatenate(self.values, -2))
 
 
 class Attended(NamedTuple):
@@ -78,11 +83,14 @@ class WholeSequence(Part):
 
     Attributes:
         texts: The text that each token belongs to, and that it alone sees. None sees a negative.
+        in_parts: Take a few queries at a time even at moderate lengths, so that their scores stay
+            in a CPU's cache. A gradient would keep them all anyway.
     """
 
     texts: Int[Array, " length"]
     is_causal: bool = static()
     by_offset: Float[Array, "offsets heads"] | None
+    in_parts: bool = static()
 
     def __call__(
         self, queries: Queries, new: KeysAndValues, cache: None
@@ -99,7 +107,7 @@ class WholeSequence(Part):
         def from_place(place: Int[Array, ""]) -> Attended:
             return from_places(queries[:, :, place, None], place[None])
 
-        if places.size <= _LONGEST_AT_ONCE:
+        if places.size <= (_SHORT if self.in_parts else _LONGEST_AT_ONCE):
             return from_places(queries, places), new
         each = jax.lax.map(from_place, places, batch_size=_QUERIES_AT_ONCE)
         return jax.tree.map(lambda part: jnp.moveaxis(part[:, :, :, 0], 0, 2), each), new

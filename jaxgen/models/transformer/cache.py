@@ -5,24 +5,30 @@ entry is its own at each position, and masks the others. So reordering a beam co
 records. A lone hypothesis is a beam of one.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxgen.decoding.cache import batch_maximum
+from jaxgen.decoding.arrays import split_index, take
 from jaxgen.decoding.part import Part
 from jaxgen.models.transformer.attention import Attended, KeysAndValues, Queries, attend
 from jaxgen.models.transformer.config import TransformerConfig
 from jaxgen.models.transformer.positions import relative_bias
+
+_BLOCK = 24_576  # keys' numbers in a beam's block: enough to pay for a turn of the loop
+_GROUP = 100_000  # keys' numbers that are read at once: few enough to stay in a core's cache
 
 
 def empty_cache(
     config: TransformerConfig, rows: int, max_length: int, dtype: jnp.dtype
 ) -> tuple[tuple[KeysAndValues, ...], Int[Array, "rows room"]]:
     """Each layer's entries, in blocks of positions, and the hypotheses' ancestors."""
-    # A CPU pays for the entries that it reads, and an accelerator for the turns of a loop.
-    block = min(max_length, max(8, 32 // rows) if jax.default_backend() == "cpu" else 128)
-    blocks, heads, size = -(-max_length // block), config.key_value_heads, config.head_size
+    heads, size = config.key_value_heads, config.head_size
+    block = min(max(_BLOCK // (rows * heads * size), 8), 32) if _is_cpu() else 128
+    block = min(block, max_length)
+    blocks = -(-max_length // block)
     entries = KeysAndValues(
         jnp.zeros((blocks, heads, size, block * rows), dtype),
         jnp.zeros((blocks, heads, block * rows, size), dtype),
@@ -45,31 +51,80 @@ class OneStep(Part):
         self, queries: Queries, new: KeysAndValues, cache: KeysAndValues
     ) -> tuple[Attended, KeysAndValues]:
         (rows, room), blocks = self.ancestors.shape, len(cache.keys)
-        block = room // blocks
-        last, first_free = self.position // block, self.position % block * rows
+        last, place = split_index(self.position, room // blocks)
         cache = KeysAndValues(
-            jax.lax.dynamic_update_slice(cache.keys, new.keys[None], (last, 0, 0, first_free)),
-            jax.lax.dynamic_update_slice(cache.values, new.values[None], (last, 0, first_free, 0)),
+            jax.lax.dynamic_update_slice(cache.keys, new.keys[None], (last, 0, 0, place * rows)),
+            jax.lax.dynamic_update_slice(
+                cache.values, new.values[None], (last, 0, place * rows, 0)
+            ),
         )
-
-        def over_block(index: Int[Array, ""] | int) -> Attended:
-            ancestors = jax.lax.dynamic_slice_in_dim(self.ancestors, index * block, block, axis=1)
-            visible = (ancestors[..., None] == jnp.arange(rows)).reshape(rows, -1)
-            bias = None
-            if self.by_offset is not None:
-                offsets = index * block + jnp.arange(block) - self.position
-                bias = jnp.repeat(relative_bias(self.by_offset, offsets[None]), rows, axis=-1)
-            entries = KeysAndValues(cache.keys[index], cache.values[index])
-            return attend(queries, entries, visible, bias)[0]
-
         if blocks == 1:
-            return over_block(0), cache
-        filled = batch_maximum(last)
+            return self.over_block(queries, take(cache, 0), 0), cache
+        return take(_over_filled(*take((self, queries, cache), None)), 0), cache
+
+    def over_block(self, queries: Queries, entries: KeysAndValues, index: Array | int) -> Attended:
+        rows = len(self.ancestors)
+        block = entries.keys.shape[-1] // rows
+        ancestors = jax.lax.dynamic_slice_in_dim(self.ancestors, index * block, block, axis=1)
+        visible = (ancestors[..., None] == jnp.arange(rows)).reshape(rows, -1)
+        bias = None
+        if self.by_offset is not None:
+            offsets = index * block + jnp.arange(block) - self.position
+            bias = jnp.repeat(relative_bias(self.by_offset, offsets[None]), rows, axis=-1)
+        return attend(queries, entries, visible, bias)[0]
+
+
+def _is_cpu() -> bool:
+    """A CPU pays for the entries that it reads, and an accelerator for the turns of a loop."""
+    return jax.default_backend() == "cpu"
+
+
+def _over_every_block(steps: OneStep, queries: Queries, caches: KeysAndValues) -> Attended:
+    """Here and below, each argument has a leading axis of beams."""
+
+    def of_beam(step: OneStep, queries: Queries, cache: KeysAndValues) -> Attended:
+        return step.over_block(queries, cache.joined(), 0)
+
+    return jax.vmap(of_beam)(steps, queries, caches)
+
+
+@jax.custom_batching.custom_vmap
+def _in_groups(steps: OneStep, queries: Queries, caches: KeysAndValues) -> Attended:
+    """Beams of like length go together, and read only the blocks that one of them has filled."""
+    beams, blocks = caches.keys.shape[:2]
+    lasts = steps.position // (steps.ancestors.shape[-1] // blocks)
+    most = max(1, _GROUP * beams * blocks // caches.keys.size) if _is_cpu() else beams
+    size = max(n for n in range(1, min(most, beams) + 1) if beams % n == 0)
+
+    def of_group(group: Int[Array, " size"] | slice) -> Attended:
+        own_steps, own_queries = take((steps, queries), group)
 
         def visit(index: Int[Array, ""], so_far: Attended) -> Attended:
-            # A loop that ended at `filled` would have no gradient.
-            return jax.lax.cond(
-                index <= filled, lambda: so_far.merged(over_block(index)), lambda: so_far
+            over_block = jax.vmap(OneStep.over_block, (0, 0, 0, None))
+            return so_far.merged(
+                over_block(own_steps, own_queries, take(caches, (group, index)), index)
             )
 
-        return jax.lax.fori_loop(0, blocks, visit, Attended.nothing(queries)), cache
+        return jax.lax.fori_loop(0, lasts[group].max() + 1, visit, Attended.nothing(own_queries))
+
+    if size == beams:
+        return of_group(slice(None))
+    order = jnp.argsort(lasts)
+    return take(
+        jax.lax.map(of_group, order.reshape(-1, size)), split_index(jnp.argsort(order), size)
+    )
+
+
+@_in_groups.def_vmap
+def _as_more_beams(size: int, is_batched: list, *arguments: Any) -> tuple[Attended, Attended]:
+    def flat(leaf: Array, has_axis: bool) -> Array:
+        return jax.lax.collapse(leaf if has_axis else jax.lax.broadcast(leaf, [size]), 0, 2)
+
+    found = _in_groups(*jax.tree.map(flat, list(arguments), is_batched))
+    unflat = jax.tree.map(lambda leaf: leaf.reshape(size, -1, *leaf.shape[1:]), found)
+    return unflat, Attended(True, True, True)
+
+
+# A loop that ends where the entries do has no gradient.
+_over_filled = jax.custom_jvp(lambda *arguments: _in_groups(*arguments))
+_over_filled.defjvp(lambda primals, tangents: jax.jvp(_over_every_block, primals, tangents))

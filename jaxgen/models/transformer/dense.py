@@ -10,7 +10,6 @@ class Dense(nnx.Module):
     def __init__(self, weight: Float[Array, "outputs inputs"], bias: Array | None = None) -> None:
         self.weight = nnx.Param(weight)
         self.bias = nnx.data(None if bias is None else nnx.Param(bias))
-        self.is_decoding = False
 
     @classmethod
     def random(cls, inputs: int, outputs: int, has_bias: bool, rngs: nnx.Rngs) -> "Dense":
@@ -18,11 +17,5 @@ class Dense(nnx.Module):
         return cls(weight, jnp.zeros(outputs) if has_bias else None)
 
     def __call__(self, inputs: Float[Array, "rows inputs"]) -> Float[Array, "rows outputs"]:
-        if self.is_decoding and jax.default_backend() == "cpu":
-            # A CPU repacks the right operand at each call, which for few rows costs more than the
-            # product. So the weight goes on the left, and the barrier keeps XLA from swapping them.
-            columns = jax.lax.dot_general(self.weight[...], inputs, (((1,), (1,)), ((), ())))
-            outputs = jax.lax.optimization_barrier(columns).T
-        else:
-            outputs = inputs @ self.weight[...].T
+        outputs = inputs @ self.weight[...].T
         return outputs if self.bias is None else outputs + self.bias[...]

@@ -8,6 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from jaxgen.models.dropout import NO_DROPOUT, Dropout
+from jaxgen.models.linear import Linear
 from jaxgen.models.lookup import look_up
 from jaxgen.models.output_layer import OutputLayer
 from jaxgen.models.precision import full_precision
@@ -21,7 +22,7 @@ from jaxgen.models.transformer.stack import Memory, Pass, Stack
 _WIDEST_SHARED = 128
 
 Caches = tuple[KeysAndValues, ...]
-Encoding = Float[Array, "length *features"]
+Encoding = Float[Array, "*parts length size"]
 """What is kept of each token: the encoder's vector, or a prompt's keys and values in each layer."""
 
 
@@ -55,7 +56,7 @@ class Transformer(nnx.Module):
             self.encoder = Stack(config, is_decoder=False, rngs=rngs)
         if config.decoder_layers:
             self.decoder = Stack(config, is_decoder=True, rngs=rngs)
-        self.output: Dense | None = None
+        self.output: Linear | None = None
 
     @property
     def is_language_model(self) -> bool:
@@ -63,23 +64,33 @@ class Transformer(nnx.Module):
 
     @property
     def encoding_shape(self) -> tuple[int, ...]:
+        """For one token."""
         config = self.config
         of_prompt = config.decoder_layers, 2, config.key_value_heads, config.head_size
         return of_prompt if self.is_language_model else (config.width,)
 
     @property
     def output_table(self) -> Float[Array, "vocab width"]:
-        return getattr(self, "output_embedding", self.embedding).embedding[...]
+        table = getattr(self, "output_embedding", self.embedding)
+        return table.columns[...].T if isinstance(table, _Columns) else table.embedding[...]
 
     def output_layer(self) -> OutputLayer:
         bias = None if self.logit_bias is None else self.logit_bias[...]
         return OutputLayer(self.output_table, bias)
 
     def for_decoding(self) -> "Transformer":
-        """A copy that shares the weights, with its products arranged for few rows."""
-        model = nnx.clone(self)
-        model.output = nnx.data(self._to_logits())
-        model.set_attributes(Dense, is_decoding=True)
+        """A copy with each matrix transposed. It holds the output table only as its `output`."""
+
+        def convert(_: tuple, node: object) -> object:
+            return Linear(node.weight.get_value(), node.bias) if isinstance(node, Dense) else node
+
+        model = nnx.recursive_map(convert, self)
+        if self.config.decoder_layers:
+            name = "embedding" if self.config.tied_output else "output_embedding"
+            model.output = nnx.data(
+                Linear(getattr(self, name).embedding.get_value(), self.logit_bias)
+            )
+            setattr(model, name, _Columns(model.output.kernel[...]))
         return model
 
     def with_max_length(self, max_length: int) -> "Transformer":
@@ -117,10 +128,10 @@ class Transformer(nnx.Module):
         own = jnp.where(is_new, jnp.arange(tokens.size), -1).astype(states.ancestors.dtype)
         is_now = jnp.arange(states.ancestors.shape[1]) == position
         ancestors = jnp.where(is_now, own[:, None], states.ancestors)
-        embedded = self.embedding.embedding[...][tokens]
+        embedded = _embed(self.embedding, tokens)
         one_step = self.decoder.one_step(position, ancestors)
         hidden, caches, weights = self.decoder(embedded, positions, one_step, memory, caches)
-        logits = (self.output or self._to_logits())(hidden * self.config.output_scale)
+        logits = (self.output or self.output_layer().logits)(hidden * self.config.output_scale)
         return logits, caches, State(ancestors, weights)  # type: ignore[arg-type]
 
     def prompt_tokens(self, source: Int[Array, " source"]) -> Int[Array, " prompt"]:
@@ -150,14 +161,13 @@ class Transformer(nnx.Module):
         self, tokens: Int[Array, " length"], positions: Int[Array, " length"], texts: Array
     ) -> Encoding:
         """Sources that lie end to end. `texts` numbers the one that each token belongs to."""
-        found = self._read(tokens, positions, texts, NO_DROPOUT)
-        return _by_token(found.keys_and_values) if self.is_language_model else found.hidden
+        found = self._read(tokens, positions, texts, NO_DROPOUT, in_parts=True)
+        return _stacked(found.keys_and_values) if self.is_language_model else found.hidden
 
     @full_precision
     def memory_of(self, source: Int[Array, " source"], encoding: Encoding) -> Memory:
         if self.is_language_model:
-            by_layer = jnp.moveaxis(encoding, 0, 2)
-            return Memory(tuple(KeysAndValues.of(*layer) for layer in by_layer), source)
+            return Memory(tuple(KeysAndValues(k.mT, v) for k, v in encoding), source)
         layers = (layer.cross_attention.remember(encoding) for layer in self.decoder.layers)
         return Memory(tuple(layers), source)
 
@@ -168,10 +178,12 @@ class Transformer(nnx.Module):
             return Memory(found.keys_and_values, source)
         return self.memory_of(source, found.hidden)
 
-    def _read(self, tokens: Array, positions: Array, texts: Array, drop: Dropout) -> Pass:
+    def _read(
+        self, tokens: Array, positions: Array, texts: Array, drop: Dropout, in_parts: bool = False
+    ) -> Pass:
         stack = self.decoder if self.is_language_model else self.encoder
         embedded = _embed(getattr(self, "source_embedding", self.embedding), tokens)
-        return stack(embedded, positions, stack.whole_sequence(texts), drop=drop)
+        return stack(embedded, positions, stack.whole_sequence(texts, in_parts), drop=drop)
 
     def _continued(
         self, memory: Memory, tokens: Int[Array, " rows"], positions: Int[Array, " rows"]
@@ -182,16 +194,23 @@ class Transformer(nnx.Module):
         last, is_new = jnp.maximum(memory.is_real.sum() - 1, 0), positions > 0
         return jnp.where(is_new, tokens, memory.tokens[last]), last + positions, is_new
 
-    def _to_logits(self) -> Dense:
-        return Dense(self.output_table, self.output_layer().bias)
+
+class _Columns(nnx.Module):
+    """Embeddings that share the output layer's transposed table."""
+
+    def __init__(self, columns: Float[Array, "width vocab"]) -> None:
+        self.columns = nnx.Param(columns)
 
 
 @jax.jit
-def _embed(table: nnx.Embed, tokens: Int[Array, " length"]) -> Float[Array, "length width"]:
+def _embed(
+    table: nnx.Embed | _Columns, tokens: Int[Array, " length"]
+) -> Float[Array, "length width"]:
+    if isinstance(table, _Columns):
+        return table.columns[...][:, jnp.maximum(tokens, 0)].T
     return look_up(table.embedding[...], jnp.maximum(tokens, 0))
 
 
 @jax.jit
-def _by_token(layers: Caches) -> Float[Array, "length layers 2 heads size"]:
-    pairs = [jnp.stack([k.transpose(2, 0, 1), v.transpose(1, 0, 2)], 1) for k, v in layers]
-    return jnp.stack(pairs, 1)
+def _stacked(layers: Caches) -> Float[Array, "layers 2 heads length size"]:
+    return jnp.stack([jnp.stack([keys.mT, values]) for keys, values in layers])

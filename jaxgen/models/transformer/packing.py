@@ -17,7 +17,7 @@ _STEP = 64
 Texts = Sequence[Sequence[int]]
 
 
-def encode_texts(model: Transformer, texts: Texts) -> list[Float[np.ndarray, "tokens *features"]]:
+def encode_texts(model: Transformer, texts: Texts) -> list[Float[np.ndarray, "*parts tokens size"]]:
     """What `model.encode` gives for each text."""
     found = {}
     for size, parts in _packs(list(map(len, texts))):
@@ -26,7 +26,7 @@ def encode_texts(model: Transformer, texts: Texts) -> list[Float[np.ndarray, "to
             tokens[part], owners[part] = texts[index], index
             positions[part] = np.arange(len(texts[index]))
         encoding = np.asarray(model.encode(tokens, positions, owners))
-        found |= {index: encoding[part] for index, part in parts.items()}
+        found |= {index: encoding[..., part, :] for index, part in parts.items()}
     return [found[index] for index in range(len(texts))]
 
 

@@ -54,8 +54,10 @@ class Stack(nnx.Module):
         if config.pre_norm:
             self.final_norm = make_norm(config, config.width, rngs)
 
-    def whole_sequence(self, texts: Int[Array, " length"]) -> WholeSequence:
-        return WholeSequence(texts=texts, is_causal=self.is_causal, by_offset=self._by_offset())
+    def whole_sequence(self, texts: Int[Array, " length"], in_parts: bool = False) -> WholeSequence:
+        return WholeSequence(
+            texts=texts, is_causal=self.is_causal, by_offset=self._by_offset(), in_parts=in_parts
+        )
 
     def one_step(self, position: Int[Array, ""], ancestors: Int[Array, "rows room"]) -> OneStep:
         return OneStep(position=position, ancestors=ancestors, by_offset=self._by_offset())
