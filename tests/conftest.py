@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 import jaxgen
+from jaxgen import user_code
 from tests.toy_corpus import write_toy_corpus
 
 collect_ignore_glob = ["*_peer.py", "*/peer_*.py"]  # The peers' interpreter runs these.
@@ -21,6 +22,12 @@ if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     _compiled = tempfile.TemporaryDirectory()
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _compiled.name
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
+
+@pytest.fixture(autouse=True)
+def _no_users_packages(monkeypatch):
+    """Once one test has named a part in `tests`, every later error would count as the user's."""
+    monkeypatch.setattr(user_code, "_packages", set())
 
 
 @pytest.fixture(scope="session")

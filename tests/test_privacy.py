@@ -39,5 +39,5 @@ def test_the_hub_gets_no_telemetry_and_other_libraries_keep_their_setting(monkey
         finally:
             server.shutdown()
     assert requests
-    assert all(path.startswith("/owner/model/") and "torch" not in ua for path, ua in requests)
+    assert all("/owner/model/" in path and "torch" not in ua for path, ua in requests)
     assert not constants.HF_HUB_DISABLE_TELEMETRY

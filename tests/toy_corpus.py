@@ -46,6 +46,12 @@ def toy_pairs(count, seed):
     return [(" ".join(words), " ".join(WORDS[word] for word in words)) for words in sentences]
 
 
+def unseen_pairs():
+    """The validation pairs that are no training pairs."""
+    trained = set(toy_pairs(600, 0))
+    return [pair for pair in toy_pairs(40, 1) if pair not in trained]
+
+
 def write_toy_corpus(folder):
     corpus = ToyCorpus(*(folder / name for name in ("train.de", "train.en", "val.de", "val.en")))
     sides = *zip(*toy_pairs(600, 0), strict=True), *zip(*toy_pairs(40, 1), strict=True)

@@ -59,7 +59,7 @@ class DeclaredBonus(LateBonus):
     "bonus", [LateBonus(), pytest.param(DeclaredBonus(), marks=pytest.mark.slow)]
 )
 def test_a_processor_that_raises_scores_holds_off_the_stop(bonus):
-    beam = decoding.Beam(width=2, alpha=0, max_length=LIMIT, processors=(bonus,))
+    beam = decoding.Beam(width=2, alpha=0, stop="bound", max_length=LIMIT, processors=(bonus,))
     assert (decoding.decode(beam, TABLE.model, SOURCES).lengths == LIMIT).all()
 
 

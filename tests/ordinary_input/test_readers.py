@@ -158,6 +158,7 @@ _NOT_PLAIN = (
     "prefix",
     "banned_tokens",
     "fusion",
+    "contrast",
     "allowed",
     "transducer",
     "utility",

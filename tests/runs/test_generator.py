@@ -79,7 +79,7 @@ def test_a_very_long_line_is_read_whole_and_keeps_its_place(generator):
 
 def test_a_line_over_the_limit_is_refused_or_cut(generator, caplog):
     lines = ["Hund", "der Hund läuft"]
-    with pytest.raises(InputError, match=r"line 2: over the limit of 3 tokens.*--truncate"):
+    with pytest.raises(InputError, match=r"line 2: over the limit of 3 tokens.*with truncate"):
         dataclasses.replace(generator, max_tokens=3).generate(lines)
     cutting = dataclasses.replace(generator, max_tokens=3, truncate=True)
     assert cutting.generate(lines) == ["dog", "the dog"]

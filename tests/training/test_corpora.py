@@ -12,7 +12,7 @@ from jaxgen.data.spool import spool
 from jaxgen.runs.folder import TRAINED_ON, RunFolder
 from jaxgen.training.configure import configure
 from jaxgen.training.splits import past_of
-from tests.toy_corpus import TINY, toy_pairs
+from tests.toy_corpus import TINY, toy_pairs, unseen_pairs
 
 BRIEF = TINY | {"training.epochs": 0.1}
 
@@ -38,7 +38,7 @@ def test_a_child_does_not_validate_on_its_parents_sources(tiny_run, tmp_path, re
     settings = {"init.run": str(parent), "data.pairs": write(tmp_path / "a.jsonl", met + others)}
     assert set(validation(settings, tmp_path / "child")) == set(others) - set(met)
     write(tmp_path / "a.jsonl", met[:100])
-    assert validation(settings, tmp_path / "child") == toy_pairs(40, 1)
+    assert validation(settings, tmp_path / "child") == unseen_pairs()
 
 
 @pytest.mark.contract

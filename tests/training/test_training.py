@@ -8,7 +8,7 @@ from jaxgen import InputError
 from jaxgen.runs.checkpoints import Checkpoints, read_weights
 from jaxgen.runs.folder import RunFolder
 from jaxgen.training import loop
-from tests.toy_corpus import TINY, toy_pairs
+from tests.toy_corpus import TINY, toy_pairs, unseen_pairs
 
 
 def test_a_run_learns_its_corpus_and_can_be_moved(copied_run):
@@ -20,8 +20,8 @@ def test_a_run_learns_its_corpus_and_can_be_moved(copied_run):
     assert last["epoch"] == TINY["training.epochs"]
 
 
-def test_validation_loss_is_the_mean_score_of_the_validation_tokens(tiny_run, toy_corpus):
-    sources, targets = (path.read_text("utf-8").splitlines() for path in toy_corpus[2:])
+def test_validation_loss_is_the_mean_score_of_the_validation_tokens(tiny_run):
+    sources, targets = zip(*unseen_pairs(), strict=True)
     scores = jaxgen.load(tiny_run, checkpoint="latest").score(sources, targets)
     tokens = sum(len(target.split()) + 1 for target in targets)
     assert RunFolder(tiny_run).history()[-1]["valid_loss"] == pytest.approx(-sum(scores) / tokens)
