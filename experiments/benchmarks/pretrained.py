@@ -63,9 +63,9 @@ class Work:
 WORKS = {
     "A": Work(T5, captions, "beam", {"width": 5, "max_length": 64}, (16, 32)),
     "B": Work(BART, articles, "beam", NEWS, (2, 4)),
-    "C": Work(SMOL, dialogues, "sample", {"samples": 32, **THIRTY_TWO}, (4, 1)),
-    "D": Work(SMOL, dialogues, "beam", {"width": 4, **THIRTY_TWO}, (2, 4)),
-    "E": Work(SMOL, dialogues, "greedy", THIRTY_TWO, (2, 4)),
+    "C": Work(SMOL, dialogues, "sample", {"samples": 32, **THIRTY_TWO}, (1,)),
+    "D": Work(SMOL, dialogues, "beam", {"width": 4, **THIRTY_TWO}, (1, 4)),
+    "E": Work(SMOL, dialogues, "greedy", THIRTY_TWO, (1, 4)),
 }
 
 
@@ -73,6 +73,7 @@ WORKS = {
 class Peers:
     python: str
     converted: Path
+    best: dict = dataclasses.field(default_factory=dict)
 
     def ask(self, lines: list[str], searches: Sequence[dict], **setup: object) -> dict:
         request = {"lines": lines, "searches": searches, "warm_up": True} | setup
@@ -80,16 +81,17 @@ class Peers:
 
     def transformers(self, work: Work) -> dict:
         setup = {"peer": "transformers", "model": work.model, "batch_size": work.batch_sizes[-1]}
-        return self.ask(work.lines(), [work.search], **setup)
+        return self.ask(work.lines(), [work.search], **setup) | {"setup": setup}
 
     def ctranslate2(self, work: Work, precision: str = "float32") -> dict:
-        """Its best run: with a worker for each core at each batch size, or with one for all."""
-        ways = [(usable_cores(), size) for size in work.batch_sizes]
-        setups = [self.setup(work, precision, *way) for way in [*ways, (1, 2 * max(ways)[1])]]
-        runs = [self.ask(work.lines(), [work.search], **one) | {"setup": one} for one in setups]
-        return min(runs, key=lambda run: run["seconds"])
+        """Its run at the best batch size, with a worker for each core."""
+        if (key := (repr(work), precision)) not in self.best:
+            setups = [self.setup(work, precision, size) for size in work.batch_sizes]
+            runs = [self.ask(work.lines(), [work.search], **one) | {"setup": one} for one in setups]
+            self.best[key] = min(runs, key=lambda run: run["seconds"])
+        return self.best[key]
 
-    def setup(self, work: Work, precision: str, workers: int, batch_size: int) -> dict:
+    def setup(self, work: Work, precision: str, batch_size: int) -> dict:
         folder = self.converted / Path(work.model).name
         if not folder.exists():
             options = "--model", work.model, "--output_dir", folder, "--quantization", "float32"
@@ -100,7 +102,7 @@ class Peers:
             "model": str(folder),
             "has_encoder": work.model != SMOL,
             "precision": precision,
-            "workers": workers,
+            "workers": usable_cores(),
             "batch_size": batch_size,
         }
 
@@ -130,14 +132,17 @@ def race(name: str, peers: Peers, with_transformers: bool) -> None:
     runs = {"CTranslate2": peers.ctranslate2(work)}
     runs |= {"transformers": peers.transformers(work)} if with_transformers else {}
     for peer, run in runs.items():
-        setup = {key: run["setup"][key] for key in ("workers", "batch_size") if "setup" in run}
-        print(f"{name}: {peer} {run['seconds']:.2f} s, {run['seconds'] / seconds:.2f}x", setup)
+        theirs, size = run["seconds"], run["setup"]["batch_size"]
+        print(
+            f"{name}: {peer} {theirs:.2f} s in batches of {size}, {theirs / seconds:.2f}x",
+            flush=True,
+        )
 
 
 def ours(work: Work, generator: Generator) -> tuple[float, list]:
-    """The median time once compiled, and each line's outputs."""
+    """The time once compiled, and each line's outputs."""
     lines, decoder, found = work.lines(), make_decoder(work.decoder, work.search, generator), []
-    seconds = process.median_seconds(lambda: found.append([*generator.stream(lines, decoder)]), 3)
+    seconds = process.median_seconds(lambda: found.append([*generator.stream(lines, decoder)]), 1)
     return seconds, found[-1]
 
 
@@ -146,7 +151,7 @@ def operations(generator: Generator, lines: list[str], found: list) -> float:
     of_source = of_step = 0
     for path, weight in jax.tree.leaves_with_path(generator.model):
         name = jax.tree_util.keystr(path, simple=True, separator="/")
-        if "/weight" in name:
+        if "/kernel" in name:
             reads_source = name.startswith("encoder") or "cross_attention/key_value" in name
             reads_prompt = generator.model.is_language_model and name.startswith("decoder")
             of_source += np.size(weight) * (reads_source or reads_prompt)

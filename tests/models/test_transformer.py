@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxgen.models.transformer import attention, packing
+from jaxgen import decoding
+from jaxgen.models.transformer import attention, cache, packing
 from jaxgen.testing import check_model
 from tests.models.tiny_transformers import FORMS, transformer
 
@@ -21,7 +22,7 @@ def forced_logits(model, source, previous):
 
 @pytest.mark.parametrize("form", EVERY_FORM)
 def test_a_beam_that_shares_its_cache_gives_what_whole_sequences_do(form):
-    rows, length, random = 4, 19, np.random.default_rng(0)
+    rows, length, random = 4, 35, np.random.default_rng(0)
     model = transformer(form).for_decoding().with_max_length(length)
     memory, _ = jax.jit(type(model).init)(model, SOURCE)
     caches, states = model.init_beam(memory, rows)
@@ -34,6 +35,21 @@ def test_a_beam_that_shares_its_cache_gives_what_whole_sequences_do(form):
         parents = random.integers(rows, size=rows)
         states = type(states)(*(np.asarray(part)[parents] for part in states[:2]))
         prefixes = np.c_[prefixes[parents], random.integers(20, size=rows, dtype=np.int32)]
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("form", QUICK)
+def test_beams_of_unlike_length_are_read_in_groups_with_the_same_result(form, monkeypatch):
+    model, random = transformer(form, seed=1), np.random.default_rng(0)
+    sources, limits = random.integers(3, 20, (9, 6)), random.integers(2, 80, 9)
+    beam = decoding.Beam(width=3, max_length=80, stop="limit", alpha=3)
+    monkeypatch.setattr(cache, "_GROUP", 2 * 32 * 3 * 6 * model.config.key_value_heads)
+    found = decoding.decode(beam, model.for_decoding(), sources, limits=limits, slots=4)
+    assert found.lengths.max() > 64
+    for source, (tokens,), (length,), (log_prob,) in zip(sources, *found[:3], strict=True):
+        logits = forced_logits(model, source, np.r_[model.bos_id, tokens[:-1]])
+        expected = jax.nn.log_softmax(logits)[np.arange(length), tokens[:length]].sum()
+        np.testing.assert_allclose(log_prob, expected, rtol=1e-4)
 
 
 @pytest.mark.contract
@@ -84,9 +100,9 @@ def test_texts_packed_end_to_end_are_read_as_each_is_alone(form):
 @pytest.mark.contract
 @pytest.mark.parametrize("form", QUICK)
 def test_a_long_text_is_read_in_parts_with_the_same_result(form, monkeypatch):
-    text = np.random.default_rng(0).integers(20, size=1100).tolist()
+    text = np.random.default_rng(0).integers(20, size=450).tolist()
     (in_parts,) = packing.encode_texts(transformer(form), [text])
-    monkeypatch.setattr(attention, "_LONGEST_AT_ONCE", 2000)
+    monkeypatch.setattr(attention, "_SHORT", 2000)
     jax.clear_caches()
     np.testing.assert_allclose(
         in_parts, *packing.encode_texts(transformer(form), [text]), atol=1e-4
