@@ -21,7 +21,7 @@ class PretrainedVocabulary:
     """One side of a model, as a `Vocabulary`.
 
     Attributes:
-        size: The number of the model's ids, which may differ from the number of pieces.
+        size: The number of the model's ids, which may differ from that of pieces. 0 if unknown.
         opening, closing: The ids that `encode` puts around a text.
         forced: The ids that a search must start with.
         banned: Ids that the model's own settings keep out of outputs.
@@ -54,7 +54,8 @@ class PretrainedVocabulary:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = [[*self.opening, *self.tokenizer.encode(text), *self.closing] for text in texts]
-        if (highest := max((max(ids) for ids in encoded if ids), default=0)) >= self.size:
+        highest = max((max(ids) for ids in encoded if ids), default=0)
+        if self.size and highest >= self.size:
             raise InputError(
                 f"The model has no embedding for '{self.tokenizer.piece(highest) or highest}', "
                 "though its tokenizer has that piece. Remove it from the text."
@@ -75,6 +76,8 @@ class PretrainedVocabulary:
     @functools.cached_property
     def piece_bytes(self) -> Sequence[bytes]:
         """Each id is decoded between two words, which works whatever the kind of tokenizer."""
+        if not self.size:
+            return []
         decode = self.tokenizer.decode
         word = next(n for n in self._printing() if decode([n]).strip(" \ufffd"))
         head = len(decode([word]))
@@ -96,8 +99,7 @@ class PretrainedVocabulary:
 
     @functools.cached_property
     def _textless(self) -> frozenset[int]:
-        spare = range(self.tokenizer.size or self.size, self.size)
-        return frozenset({*self.tokenizer.textless, *self.eos_ids, *spare, self.pad_id})
+        return frozenset({*self.tokenizer.textless, *self.eos_ids, *self.special_ids, self.pad_id})
 
     def _printing(self) -> list[int]:
         return [token for token in range(self.size) if token not in self._textless]

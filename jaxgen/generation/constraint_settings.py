@@ -92,8 +92,9 @@ def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
 
 
 def _read_each(path: Path, encoding: str, make: Callable[[str, str], Any]) -> Iterator[Any]:
-    for line, text in enumerate(load_lines(path, encoding), 1):
+    """A space that opens a line stays, since a language model's output opens with one."""
+    for line, text in enumerate(map(str.rstrip, load_lines(path, encoding)), 1):
         try:
-            yield make(text.strip(), "\t") if text.strip() else None
+            yield make(text, "\t") if text else None
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from None

@@ -3,6 +3,7 @@
 from typing import Any
 
 from jaxgen import decoding
+from jaxgen.decoding.searches.seeded import SeededDecoder
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.generation import constraint_settings, fields, nesting
 from jaxgen.generation.fields import Values
@@ -16,6 +17,8 @@ Named = str | decoding.Decoder | type[decoding.Decoder]
 
 # A model's default for the second of each pair would contradict the user's first.
 _DISPLACES = {"rule": "stop", "top_p": "typical_p", "typical_p": "top_p"}
+# These constraints lay down a whole output, which a model's own masks could then rule out.
+_FORMS = "json_schema", "transducer", "regex", "regex_per_line", "allowed", "allowed_per_line"
 
 
 def make_decoder(name: Named | None, settings: Values, generator: Generator) -> decoding.Decoder:
@@ -86,12 +89,19 @@ def _fitting(usual: str, settings: Values) -> str:
 
 
 def _applicable(defaults: Values, part: Any, settings: Values) -> dict[str, Any]:
-    """An object is complete, and a field of the user's class may mean anything by its name."""
+    """An object is complete, and a field of the user's class may mean anything by its name.
+
+    The model's `max_length` is the generator's length limit, which grows where it has to.
+    """
     if not isinstance(part, type):
         return {}
     own = own_names(part) if part in DECODERS.values() else []
-    keys = {"max_length", *built_in_keys("processors"), *own}
+    keys = {*built_in_keys("processors"), *own}
     keys -= {_DISPLACES.get(key) for key in settings} | (set() if "rule" in own else {"stop"})
+    if issubclass(part, SeededDecoder):  # Its width is no beam's.
+        keys -= {"width"}
+    if any(settings.get(key) not in (None, "") for key in _FORMS):
+        keys -= {"min_length", "no_repeated_ngrams"}
     return {key: value for key, value in defaults.items() if key in keys}
 
 

@@ -142,13 +142,13 @@ def _second_model(key: str, value: Any, generator: Generator) -> decoding.StepMo
         return value
     if isinstance(value, Generator):
         return _model_of(key, value, generator.source, generator.target)
-    return _loaded(key, str(value), generator.source, generator.target)  # type: ignore[arg-type]
+    return _loaded(key, str(value), generator.source, generator.target, **generator.load_options)
 
 
 @functools.lru_cache(maxsize=2)
-def _loaded(key: str, run: str, source: Vocabulary, target: Vocabulary) -> decoding.StepModel:
+def _loaded(key: str, run: str, source: Any, target: Any, **options: Any) -> decoding.StepModel:
     """A grid over a second model's weight holds one copy of that model."""
-    return _model_of(f"{key}={run}", load(run), source, target)
+    return _model_of(f"{key}={run}", load(run, **options), source, target)
 
 
 def _model_of(name: str, other: Generator, source: Vocabulary, target: Vocabulary) -> Any:

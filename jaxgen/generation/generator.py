@@ -44,6 +44,7 @@ class Generator:
         defaults: The model's own settings for `make_decoder`, with the `decoder` that it asks for.
         positions: How many tokens the model can read. By default, what the model says.
         clean_up: What its tokenizer does to the spaces of a finished output.
+        load_options: Those of `load` that also hold for a second model, as in `fusion=RUN`.
         encoding_bytes: How much a Transformer keeps of the sources that it has read.
     """
 
@@ -56,6 +57,7 @@ class Generator:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     positions: Positions = None  # type: ignore[assignment]
     clean_up: Callable[[str], str] = str
+    load_options: Mapping[str, Any] = field(default_factory=dict)
     encoding_bytes: int = 0
 
     def __post_init__(self) -> None:
@@ -172,10 +174,11 @@ class Generator:
         return min(self._wanted(decoder, source_length), self.positions.room(source_length))
 
     def _wanted(self, decoder: decoding.Decoder, source_length: int) -> int:
-        required = _required_length(decoder)
-        least = required + self.length_limit(1) if required else 0
-        least = max(least, room_for_constraints(decoder))
-        return decoder.max_length or max(self.length_limit(source_length), least)
+        usual, required = self.length_limit(source_length), _required_length(decoder)
+        # A short source's limit leaves little to spare, but a fixed one is meant for any output.
+        if required >= (1 if self.length_limit.slope > 0 else usual):
+            usual = max(usual, required + self.length_limit(1))
+        return decoder.max_length or max(usual, room_for_constraints(decoder))
 
     def intake(self, name: str = "the input") -> Intake:
         longest = self.positions.longest_source
@@ -324,13 +327,15 @@ def _required_length(decoder: decoding.Decoder) -> int:
 
 
 def _with_opening(decoder: decoding.Decoder, opening: tuple[int, ...]) -> decoding.Decoder:
-    """A prefix of the caller's own comes after the opening."""
+    """The opening is forced last, over any mask. A prefix of the caller's own follows it."""
     if not opening:
         return decoder
-    own = [one.tokens for one in decoder.processors if isinstance(one, decoding.ForcedPrefix)]
-    others = [one for one in decoder.processors if not isinstance(one, decoding.ForcedPrefix)]
-    forced = (
-        decoding.ForcedPrefix(np.insert(tokens, [0] * len(opening), opening, -1), free=len(opening))
-        for tokens in own or [np.zeros(0, int)]
-    )
-    return dataclasses.replace(decoder, processors=(*others, *forced))
+
+    def shifted(one: decoding.Processor) -> decoding.Processor:
+        if not isinstance(one, decoding.ForcedPrefix):
+            return one
+        tokens = np.insert(one.tokens, [0] * len(opening), opening, axis=-1)
+        return decoding.ForcedPrefix(tokens, free=len(opening) + one.free)
+
+    forced = decoding.ForcedPrefix(opening, free=len(opening))
+    return dataclasses.replace(decoder, processors=(*map(shifted, decoder.processors), forced))

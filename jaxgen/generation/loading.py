@@ -91,6 +91,7 @@ def load(
         generator,
         max_tokens=max_tokens or generator.max_tokens,
         truncate=truncate or generator.truncate,
+        load_options={"trust_code": trust_code is True} | languages,
     )
 
 

@@ -98,8 +98,34 @@ def test_the_models_settings_are_defaults_and_the_unsupported_are_named(tmp_path
     generator = jaxgen.load(f"hf:{save_llama(tmp_path, own | {'stop_strings': ['.']})}")
     assert "not applied: stop_strings=['.']" in caplog.text
     beam = generator.default_decoder()
-    assert (beam.width, beam.alpha, beam.max_length, beam.stop) == (3, 2, 7, "finished")
+    assert (beam.width, beam.alpha, generator.limit(beam, 1), beam.stop) == (3, 2, 7, "finished")
     assert make_decoder(None, {"width": "2"}, generator).width == 2
+    assert make_decoder("astar", {}, generator) == decoding.AStar(alpha=2)
+
+
+@pytest.fixture(scope="module")
+def terse(tmp_path_factory):
+    own = {"num_beams": 2, "max_new_tokens": 4, "min_new_tokens": 3, "no_repeat_ngram_size": 2}
+    return jaxgen.load(f"hf:{save_llama(tmp_path_factory.mktemp('terse'), own)}")
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit"), [({}, 4), ({"min_length": 6}, 10), ({"prefix": "abcde"}, 9)]
+)
+def test_the_models_own_limit_grows_only_where_it_must(terse, settings, limit):
+    assert terse.limit(make_decoder(None, settings, terse), 1) == limit
+
+
+def test_the_models_own_settings_yield_to_a_constraint_on_the_whole_output(terse, tmp_path):
+    (path := tmp_path / "regexes").write_text("a\n a\n")
+    beam = make_decoder(None, {"regex_per_line": path}, terse)
+    assert terse.generate(["b", "b"], beam) == ["a", " a"]
+    assert make_decoder(None, {"banned": "a"}, terse).processors[0] == decoding.MinLength(length=3)
+
+
+@pytest.mark.contract
+def test_a_constraint_gets_room_past_the_models_own_limit(terse):
+    assert terse.generate(["b"], make_decoder(None, {"regex": "a{6}"}, terse)) == ["aaaaaa"]
 
 
 def test_a_language_model_is_greedy_unless_it_asks_to_sample(generator, tmp_path):

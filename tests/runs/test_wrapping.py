@@ -1,5 +1,6 @@
 """A model that was trained elsewhere, as a generator."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -9,6 +10,8 @@ from typer.testing import CliRunner
 import jaxgen
 from jaxgen import InputError, decoding, user_code
 from jaxgen.cli.main import app
+from jaxgen.generation import fields
+from jaxgen.generation.decoders import make_decoder
 
 REVERSER = '''
 import jax.numpy as jnp
@@ -52,6 +55,43 @@ def test_it_generates_and_scores(file):
     generator = jaxgen.load(f"{file}:generator", template="c{source}")
     assert generator.generate(["aab", ""], decoding.Greedy()) == ["baac", ""]
     np.testing.assert_allclose(generator.score(["a"], ["ab"]), math.log(0.5 * 0.1 * 0.5), 1e-5)
+
+
+def test_the_outputs_may_have_a_tokenizer_of_their_own(file):
+    class Capitals:
+        def encode(self, text):
+            return [3 + "ABC".index(letter) for letter in text]
+
+        def decode(self, ids):
+            return "".join({3: "A", 4: "B", 5: "C"}[token] for token in ids)
+
+    model, letters = (user_code.resolve(f"{file}:{name}") for name in ("model", "Letters"))
+    generator = jaxgen.make_generator(model, letters(), Capitals(), pad_id=0)
+    assert generator.generate(["aab"], decoding.Greedy()) == ["BAA"]
+    assert generator.source.pieces == []
+
+
+def test_a_prefix_follows_a_forced_opening_and_precedes_contrast(file):
+    plain = jaxgen.load(f"{file}:generator")
+    target = dataclasses.replace(plain.target, opening=(1,), forced=(1,))
+    generator = dataclasses.replace(plain, target=target)
+    settings = {"prefix": "c", "contrast": plain.model, "plausibility": 0.5}
+    ((output,),) = generator.stream(["bab"], make_decoder("greedy", settings, generator))
+    assert output.tokens == [1, 5, 4, 2]
+
+
+def test_a_second_model_is_trusted_only_if_the_first_was(file, monkeypatch):
+    asked = []
+
+    def load(run, trust_code, **languages):
+        asked.append(trust_code)
+        return jaxgen.load(run)
+
+    monkeypatch.setattr(fields, "load", load)
+    for trusted in False, True:
+        generator = jaxgen.load(f"{file}:generator", trust_code=trusted)
+        make_decoder("greedy", {"fusion": f"{file}:generator"}, generator)
+    assert asked == [False, True]
 
 
 def test_what_is_no_generator_or_tokenizer_is_refused(file):
