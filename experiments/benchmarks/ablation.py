@@ -19,7 +19,7 @@ from jaxgen.data.export import export
 from jaxgen.data.lines import read_lines
 
 TARGET = 5
-STOPS = {"finished": "stop when `width` have finished", "bound": "default rule"}
+STOPS = {"finished": "stop when `width` have finished", "unbeaten": "default rule"}
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Width-5 decoding of the 1,000 Multi30k test sentences, beside OpenNMT-py and CTranslate2.
 
-python -m experiments.benchmarks.translation race/jaxgen-1 --peer race/peer-1
+python -m experiments.benchmarks.translation race/jaxgen-1 [--peer race/peer-1]
 """
 
 import argparse
@@ -10,28 +10,30 @@ from pathlib import Path
 
 import jaxgen
 from experiments.benchmarks import process
-from experiments.benchmarks.opennmt import OpenNMT, add_peer_arguments
+from experiments.benchmarks.opennmt import OpenNMT, add_peer_python
 from jaxgen import decoding, metrics
 from jaxgen.data.export import export
 from jaxgen.data.lines import read_lines
 
 REPEATS = 3
-STOPS = {"finished": "stopping when 5 have finished", "bound": "default rule"}
+STOPS = {"finished": "stopping when 5 have finished", "unbeaten": "default rule"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    add_peer_arguments(parser)
+    add_peer_python(parser)
+    parser.add_argument("--peer", type=Path, help="the folder of OpenNMT-py's model")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         export("multi30k", scratch, "test")
-        race(arguments.run, OpenNMT(arguments.peer_python, arguments.peer), Path(scratch))
+        peer = OpenNMT(arguments.peer_python, arguments.peer) if arguments.peer else None
+        race(arguments.run, peer, Path(scratch))
         lines = list(read_lines(Path(scratch, "test.source")))
     time_ctranslate2(arguments.run, arguments.peer_python, lines)
 
 
-def race(run: Path, peer: OpenNMT, scratch: Path) -> None:
+def race(run: Path, peer: OpenNMT | None, scratch: Path) -> None:
     source = scratch / "test.source"
     lines = list(read_lines(source))
     references = [[line] for line in read_lines(scratch / "test.ref")]
@@ -53,13 +55,14 @@ def race(run: Path, peer: OpenNMT, scratch: Path) -> None:
 
     print("| System | Sentences/s | Process, first use (s) | Later use (s) | BLEU |")
     print("|---|---|---|---|---|")
-    theirs = [peer.translate(source) for _ in range(REPEATS)]
-    warm = statistics.median(one.decoding_seconds for one in theirs)
-    report("OpenNMT-py", theirs[0].texts, warm, [one.seconds for one in theirs])
+    if peer:
+        theirs = [peer.translate(source) for _ in range(REPEATS)]
+        warm = statistics.median(one.decoding_seconds for one in theirs)
+        report("OpenNMT-py", theirs[0].texts, warm, [one.seconds for one in theirs])
     found = {(kind, stop): ours(kind, stop) for kind in ("float32", "int8") for stop in STOPS}
 
     exhaustive = jaxgen.load(run).generate(lines, decoding.Beam(stop="limit"))
-    changed = sum(map(str.__ne__, found["float32", "bound"], exhaustive))
+    changed = sum(map(str.__ne__, found["float32", "unbeaten"], exhaustive))
     print(f"\nNever stopping early changes {changed} of the default rule's outputs.")
 
 

@@ -125,6 +125,7 @@ def _with_refills(places: list[int], length: int, load: Load) -> Iterator[Chunk]
 def _for_large_model(places: list[int], length: int, load: Load) -> Iterator[Chunk]:
     """Every step reads all the weights, so even a few lines are searched side by side."""
     share = _rounded(math.ceil(len(places) / _workers()))
+    share += share * load.rows == 1  # XLA's int8 and bfloat16 take longer for one row than two.
     slots = max(1, min(share, 32, _ROWS // load.rows, 4096 // length))
     fitting = max(slots, _WAITING_BYTES // (length * load.token_bytes))
     size = slots if share <= slots else min(slots * _QUEUE, fitting)

@@ -1,6 +1,7 @@
 """A Transformer reads its sources before the search, where they need no padding and can be kept."""
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ class Encodings:
         is_worthwhile = room or jax.default_backend() == "cpu"
         self._model = model if isinstance(model, Transformer) and is_worthwhile else None
         self._shape = self._model.encoding_shape if self._model else ()
-        self._room = room
+        self._room, self._lock = room, threading.Lock()
         self._kept: dict[tuple[int, ...], np.ndarray] = {}
 
     @property
@@ -43,9 +44,10 @@ class Encodings:
         texts = [tuple(sources[place]) for place in chunk.places]
         new = [text for text in dict.fromkeys(texts) if text not in self._kept]
         read = dict(zip(new, encode_texts(self._model, new), strict=True))
-        for text, encoding in read.items():
-            if encoding.nbytes <= self._room:
-                self._kept[text], self._room = encoding.copy(), self._room - encoding.nbytes
+        with self._lock:
+            for text, encoding in read.items():
+                if encoding.nbytes <= self._room:
+                    self._kept[text], self._room = encoding.copy(), self._room - encoding.nbytes
 
         *parts, size = self._shape
         padded = aligned_zeros((chunk.size, *parts, chunk.length, size))
