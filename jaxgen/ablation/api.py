@@ -15,7 +15,6 @@ from jaxgen.ablation.grid import Grid, expand, find_setting, read_grid
 from jaxgen.ablation.report import write_report
 from jaxgen.ablation.searches import Corpus, Decoded, SearchRequest, run_searches
 from jaxgen.console import log
-from jaxgen.data.texts import clean_texts
 from jaxgen.decoding import Ensemble
 from jaxgen.errors import InputError, argument
 from jaxgen.generation.constraining import check_line_counts
@@ -135,9 +134,7 @@ def ablate(
         title = f"Ensemble of {title or f'{members} models'}" if members else title
         write_report(ablation, folder.report, title, generator.defaults)
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
-        log.warning(
-            "%d outputs were truncated at the length limit. Set it with -s max_length=N.", truncated
-        )
+        log.warning("%d outputs were truncated at the length limit. Raise max_length.", truncated)
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"
     log.info("%s: %s. See %s", how, printable(settings[ablation.best].label), folder.report)
     return ablation
@@ -155,10 +152,9 @@ def _encode(generator: Generator, examples: Examples, requests: Sequence[SearchR
     for request in requests:
         check_line_counts(request.decoder, examples.name, len(examples.sources))
     intake = generator.intake(examples.name)
-    texts = list(clean_texts(examples.sources, "source"))
-    ids = intake(texts)
+    ids = intake(examples.sources)
     intake.report()
-    return Corpus(examples.name, texts, ids)
+    return Corpus(examples.name, examples.sources, ids)
 
 
 def _decode(

@@ -86,7 +86,7 @@ def inspect(
     write_page("inspect.html", out, data=data, **values)
     log.info("Output: %s", printable(output.text))
     if output.status == "truncated":
-        log.warning("It was truncated at the length limit. Set that with -s max_length=N.")
+        log.warning("It was truncated at the length limit. Raise max_length.")
     if path:
         log.info("%s", f"{path.story} {path.verdict}".strip())
     return output
@@ -127,7 +127,7 @@ def _trace(
     if (most := 2 * beam.width * limit) > MAX_CANDIDATES:
         raise InputError(
             f"This search may have {most:,} candidates, and a page can draw {MAX_CANDIDATES:,}. "
-            "Lower -s width=N or -s max_length=N."
+            "Lower width or max_length."
         )
     model: Any = sized(generator.model, limit)
     attends = hasattr(model, "attention") and (

@@ -64,7 +64,8 @@ def split_errors(
             continue
         best = decoded[judge]
         missed = np.array(best.score) > _scores(decoders[judge], own) + _ROUNDING
-        wrong = np.array([text not in texts for text, texts in zip(own.text, right, strict=True)])
+        pairs = zip(map(tidy, own.text), right, strict=True)
+        wrong = np.array([text not in texts for text, texts in pairs])
         results[index] = {
             "search_errors": missed,
             "lucky_errors": missed & (quality[index] > quality[judge]),

@@ -62,12 +62,16 @@ def read_pairs(settings: CorpusSettings, split: Split) -> Iterator[tuple[str, st
     Several references come as several pairs. A named data set's sources are one line each, as
     `export` writes them for decoding. All other text is untouched.
     """
+    examples = read_as_trained(settings, split)
+    return examples and ((source, target) for source, targets in examples for target in targets)
+
+
+def read_as_trained(settings: CorpusSettings, split: Split) -> Iterator[Example] | None:
+    """`read_examples`, with the sources as `read_pairs` gives them."""
     examples = read_examples(settings, split)
-    if examples is None:
-        return None
-    if settings.is_named:
-        examples = ((one_line(source), targets) for source, targets in examples)
-    return ((source, target) for source, targets in examples for target in targets)
+    if examples and settings.is_named:
+        return ((one_line(source), targets) for source, targets in examples)
+    return examples
 
 
 def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Example] | None:
@@ -90,7 +94,7 @@ def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Example] |
             return read_dataset(str(s.dataset), own_name or split, s.source_field, s.target_field)
         except MissingSplit as error:
             if own_name:
-                key = split.removesuffix("ation")
+                key = "valid" if split == "validation" else split
                 raise InputError(f"{error} Name it with data.{key}_split.") from None
     return None
 

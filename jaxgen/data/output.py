@@ -7,13 +7,14 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 
 _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):/+(.*)")  # A `Path` keeps one of the two slashes.
 
@@ -45,6 +46,20 @@ def open_output(path: str | Path | None) -> Iterator[TextIO]:
     opener: Any = gzip.open if str(path).endswith(".gz") else open
     with replacing(Path(path)) as new, opener(new, "wt", encoding="utf-8", newline="\n") as out:
         yield out
+
+
+@contextmanager
+def new_folder(out: str | Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `out` if the block succeeds. Nothing is ever replaced."""
+    check_local(out)
+    out = Path(out)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} is in use. Give {argument('out')} a new or empty folder.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".jaxgen-", dir=out.parent) as scratch:
+        (draft := Path(scratch, "draft")).mkdir()
+        yield draft
+        draft.replace(out)
 
 
 @contextmanager

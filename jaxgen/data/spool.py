@@ -47,7 +47,10 @@ class Past:
 
 
 class Spool:
-    """`trained_on` holds the sources of the training pairs, and those of the past."""
+    """`trained_on` holds the sources of the training pairs, and those of the past.
+
+    `left_out` holds the pairs that were given for validation, and that the weights train on.
+    """
 
     def __init__(
         self, train: Iterable[Pair], validation: Iterable[Pair] | None, file: IO[bytes], past: Past
@@ -80,6 +83,7 @@ class Spool:
             note(pair, "validation")
         self.checksums = {name: digest.hexdigest() for name, digest in digests.items()}
         self.trained_on: SourceHashes = np.union1d(past.sources, sources[self._is_trained])
+        self.left_out: set[Pair] = set()
         self._leave_out_known(np.array(of_pairs)[self._is_trained], past)
 
     def pairs(self) -> Iterator[Pair]:
@@ -95,10 +99,13 @@ class Spool:
 
     def _leave_out_known(self, trained_pairs: UInt64[np.ndarray, "pairs"], past: Past) -> None:
         hashes = np.array([(_hash(*pair), _hash(pair[0])) for pair in self.validation], np.uint64)
-        is_known = np.isin(hashes[:, 0], trained_pairs) | np.isin(hashes[:, 1], past.sources)
+        is_known = np.isin(hashes[:, 0], trained_pairs)
+        if len(past.sources):  # A resumed run cannot tell its parent's sources from its own.
+            is_known |= np.isin(hashes[:, 1], self.trained_on)
         if is_known.all():  # This is no accident: it is how one checks that a model can overfit.
             log.warning("The validation data is training data, so its scores will be too high.")
         elif is_known.any():
+            self.left_out = set(itertools.compress(self.validation, is_known))
             self.validation = list(itertools.compress(self.validation, ~is_known))
             log.warning("Left out %d validation pairs that are training pairs.", is_known.sum())
 

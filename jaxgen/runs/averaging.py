@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from jaxgen.console import log
-from jaxgen.data.output import check_local
+from jaxgen.data.output import new_folder
 from jaxgen.errors import InputError, argument
 from jaxgen.runs.checkpoints import Checkpoint, Checkpoints, Which, read_checkpoint
 from jaxgen.runs.folder import TRAINED_ON, RunFolder
@@ -32,18 +31,24 @@ def average(
     """
     folders = [RunFolder(run) for run in runs]
     named = [checkpoint] if isinstance(checkpoint, str | int) else list(checkpoint)
-    check_local(out)
-    out = Path(out)
     if not folders:
         raise InputError("Name at least one run.")
     if named and last is not None:
         raise InputError(f"Give {argument('checkpoint')} or {argument('last')}, but not both.")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} is in use. Give {argument('out')} a new or empty folder.")
     _check_alike(folders)
     if len(folders) > 1 and last is None:
         named = named or ["best"]
+    with new_folder(out) as draft:
+        mean, taken = _mean(folders, named, last)
+        _write(folders, mean, taken, draft)
+    log.info("%s is the mean of steps %s.", out, ", ".join(str(one["step"]) for one in taken))
+    return Path(out)
 
+
+def _mean(
+    folders: Sequence[RunFolder], named: Sequence[Which], last: int | None
+) -> tuple[Checkpoint, list[dict]]:
+    """With the run and the step of each checkpoint that went into it."""
     totals: dict[str, np.ndarray] = {}
     taken = []
     for folder in folders:
@@ -57,9 +62,7 @@ def average(
         else (totals[name] / len(taken)).astype(array.dtype)
         for name, array in found.items["weights"].items()
     }
-    _write(folders, Checkpoint(found.step, {"weights": mean}, {"finished": True}), taken, out)
-    log.info("%s is the mean of steps %s.", out, ", ".join(str(one["step"]) for one in taken))
-    return out
+    return Checkpoint(found.step, {"weights": mean}, {"finished": True}), taken
 
 
 def _check_alike(folders: Sequence[RunFolder]) -> None:
@@ -104,18 +107,14 @@ def _distinct(folder: RunFolder, names: Sequence[Which]) -> Iterator[Checkpoint]
 
 
 def _write(folders: Sequence[RunFolder], mean: Checkpoint, taken: list[dict], out: Path) -> None:
-    """The run appears whole or not at all. It has no history, as it was not trained itself."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".jaxgen-", dir=out.parent) as scratch:
-        draft = Path(scratch, "run")
-        like = folders[0]
-        write_files(draft, like.tokenizers().files())
-        for name in ("config.yaml", "run.json"):
-            shutil.copyfile(like.path / name, draft / name)
-        if (like.path / "code").is_dir():
-            shutil.copytree(like.path / "code", draft / "code")
-        if met := [found for one in folders if (found := one.trained_on()) is not None]:
-            np.unique(np.concatenate(met)).tofile(draft / TRAINED_ON)
-        (draft / "averaged.json").write_text(json.dumps(taken, indent=2) + "\n", "utf-8")
-        Checkpoints(RunFolder(draft), "latest").save(*mean)
-        draft.replace(out)
+    """The run has no history, as it was not trained itself."""
+    like = folders[0]
+    write_files(out, like.tokenizers().files())
+    for name in ("config.yaml", "run.json"):
+        shutil.copyfile(like.path / name, out / name)
+    if (like.path / "code").is_dir():
+        shutil.copytree(like.path / "code", out / "code")
+    if met := [found for one in folders if (found := one.trained_on()) is not None]:
+        np.unique(np.concatenate(met)).tofile(out / TRAINED_ON)
+    (out / "averaged.json").write_text(json.dumps(taken, indent=2) + "\n", "utf-8")
+    Checkpoints(RunFolder(out), "latest").save(*mean)

@@ -65,6 +65,16 @@ def files_of(name: str) -> dict[str, bytes]:
     return files
 
 
+def source_of(name: str) -> list[bytes]:
+    """All that an edit may change. For a module that needs its package, that is the package."""
+    place, _ = split(name) or ("", "")
+    package = place.partition(".")[0]
+    if (files := files_of(name)) or place.endswith(".py") or package in ("", "__main__", "jaxgen"):
+        return list(files.values())
+    folders = getattr(importlib.util.find_spec(package), "submodule_search_locations", None) or ()
+    return [file.read_bytes() for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
+
+
 def same(name: str, other: str) -> bool:
     """Whether two names stand for the same code, wherever its files lie."""
     first, second = (

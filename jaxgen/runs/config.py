@@ -1,6 +1,7 @@
 """Everything that decides what a run learns."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
@@ -147,6 +148,7 @@ class RunConfig(Settings):
 def with_names(values: Mapping[str, Any]) -> dict[str, Any]:
     """Flat settings in which names stand for objects. A loss also gives its fields."""
     named = {key: value for key, value in values.items() if (key, value) != ("loss", None)}
+    named |= {key: str(value) for key, value in named.items() if isinstance(value, Path)}
     is_published = str(named.get("init.run")).startswith("hf:")
     if is_published and (kind := named.setdefault("model.kind", "pretrained")) != "pretrained":
         raise InputError(f"{named['init.run']} is the model. Leave out model.kind={kind}.")

@@ -28,7 +28,7 @@ def digest(value: Any) -> str:
     >>> digest({"seed": 1, "layers": [2, 3]}) == digest({"layers": (2, 3), "seed": 1})
     True
     """
-    text = json.dumps(value, sort_keys=True, default=_contents)
+    text = json.dumps(value, sort_keys=True, default=contents)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
@@ -46,13 +46,14 @@ def named_files(settings: Mapping[str, Any]) -> list[Path]:
     return [Path(p) for p in paths if any(os.path.isfile(p + mark) for mark in marks)]  # noqa: PTH113
 
 
-def _contents(value: Any) -> str:
+def contents(value: Any) -> str:
+    """What stands in a digest for a path, or for any other value that JSON cannot hold."""
     if not isinstance(value, Path):
         return _Walker().hexdigest(value)
     if value.is_dir():  # Of a run, only the weights count.
         best = value / "checkpoints" / "best"
         folder = next(filter(Path.is_dir, (best, best.parent, value)))
-        return digest(sorted(_contents(file) for file in folder.rglob("[!.]*") if file.is_file()))
+        return digest(sorted(contents(file) for file in folder.rglob("[!.]*") if file.is_file()))
     with value.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -157,6 +157,11 @@ class RunFolder:
     def _located(self, name: str) -> str:
         return str(self.path.absolute() / name) if name.startswith("code/") else name
 
+    def _has_code(self, stored: str, asked: str) -> bool:
+        """With no copy, names are compared: to look a module up would run its package."""
+        is_copied = stored.startswith("code/")
+        return code.same(self._located(stored), asked) if is_copied else stored == asked
+
     def _require_run(self) -> None:
         if not self.exists():
             missing = self._config if self._facts.is_file() else self._facts
@@ -225,7 +230,7 @@ class RunFolder:
         for key in CODE_KEYS:
             if code.split(stored[key]) and code.split(asked[key]):
                 # Until something is saved, the user may still be mending their code.
-                if self.has_checkpoints() and not code.same(self._located(stored[key]), asked[key]):
+                if self.has_checkpoints() and not self._has_code(stored[key], asked[key]):
                     raise InputError(
                         f"{self} began with other code than {asked[key]} has now.\nTo resume with "
                         f"the run's own copy, leave out {key} and give {argument('trust_code')}. "

@@ -79,7 +79,7 @@ def _scoring_digest(plan: Plan) -> str:
     with chdir(plan.home):
         files += map(Path.absolute, named_files(plan.decoding | plan.metric_options))
         names = (name for value in plan.decoding.values() for name in _code_names(value))
-        users_code: list[Any] = [list(code.files_of(name).values()) for name in names]
+        users_code: list[Any] = list(map(code.source_of, names))
     users_code += [metric.identity for metric in chosen if metric.identity]
     # Left out where they are not set, as in earlier formats.
     later: list[Any] = [own.max_tokens, own.truncate] if own.max_tokens or own.truncate else []

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from jaxgen.ablation.examples import Examples
-from jaxgen.data.corpus import CorpusSettings, read_examples
+from jaxgen.data.corpus import CorpusSettings, read_as_trained
 from jaxgen.data.datasets.named import Example
-from jaxgen.data.lines import one_line
 from jaxgen.data.output import open_output
-from jaxgen.data.spool import spool
+from jaxgen.data.spool import Pair, spool
 from jaxgen.errors import InputError, arguments_spelt
 from jaxgen.generation.intake import MAX_TOKENS
 from jaxgen.metrics import Options, default_metrics
@@ -48,8 +47,7 @@ def check(plan: Plan, config: RunConfig) -> None:
 
 def read_sets(plan: Plan, config: RunConfig, run: RunFolder) -> dict[str, Examples]:
     """By the word that starts their scores' names."""
-    validation = read_examples(config.data, "validation") or _held_out(config, run)
-    sets = {"valid": _examples("the validation set", validation, config.data)}
+    sets = {"valid": _validation_set(config, run)}
     return sets | ({"test": test} if (test := _test_set(plan, config.data)) else {})
 
 
@@ -94,25 +92,34 @@ def _test_set(plan: Plan, data: CorpusSettings) -> Examples | None:
         return Examples.read(files[0], files[1:], "the test set", encoding=data.encoding, **table)
     if not plan.own.scoring.test:
         return None
-    if (examples := read_examples(data, "test")) is None:
+    if (examples := read_as_trained(data, "test")) is None:
         raise InputError(
             "scoring.test needs a data set with a test split. "
             "For files of your own, set scoring.test_source and scoring.test_ref."
         )
-    return _examples("the test set", examples, data)
+    return _examples("the test set", examples)
 
 
-def _held_out(config: RunConfig, run: RunFolder) -> Iterable[Example]:
+def _validation_set(config: RunConfig, run: RunFolder) -> Examples:
+    """The one that training had: held out if none was given, and without any training pair."""
     from jaxgen.training.splits import past_of  # It imports JAX, which the launcher does without.
 
-    references: dict[str, list[str]] = {}
     with spool(config.data, past_of(config, run)) as corpus:
-        for source, target in corpus.validation:
-            references.setdefault(source, []).append(target)
+        examples = read_as_trained(config.data, "validation") or _by_source(corpus.validation)
+    unseen = [
+        (source, [text for text in references if (source, text) not in corpus.left_out])
+        for source, references in examples
+    ]
+    return _examples("the validation set", (example for example in unseen if example[1]))
+
+
+def _by_source(pairs: Iterable[Pair]) -> Iterable[Example]:
+    references: dict[str, list[str]] = {}
+    for source, target in pairs:
+        references.setdefault(source, []).append(target)
     return references.items()
 
 
-def _examples(name: str, examples: Iterable[Example], data: CorpusSettings) -> Examples:
+def _examples(name: str, examples: Iterable[Example]) -> Examples:
     pairs = list(examples)
-    sources = [one_line(text) if data.is_named else text for text, _ in pairs]  # As in training.
-    return Examples(name, sources, [texts for _, texts in pairs])
+    return Examples(name, [source for source, _ in pairs], [texts for _, texts in pairs])

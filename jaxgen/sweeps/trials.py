@@ -1,5 +1,6 @@
 """A sweep's trials, what tells them apart, and which of them can train as one."""
 
+import functools
 import math
 import re
 from collections import defaultdict
@@ -13,7 +14,7 @@ from jaxgen.console import log
 from jaxgen.errors import InputError
 from jaxgen.runs import code
 from jaxgen.runs.config import CODE_KEYS, RunConfig, overridden, with_names
-from jaxgen.runs.digest import digest, package_code
+from jaxgen.runs.digest import contents, digest, package_code
 from jaxgen.runs.folder import RunFolder
 from jaxgen.sweeps.plan import Plan
 from jaxgen.sweeps.space import Point, points
@@ -79,6 +80,7 @@ def expand(plan: Plan, presets: Presets) -> list[Trial]:
     """The distinct trials, each checked as far as it can be without reading its corpus."""
     base = _located(_base(plan, presets), Path.cwd().joinpath)
     common = _located(plan.settings, plan.path)
+    read_once = functools.cache(_contents)
     trials: dict[str, Trial] = {}
     for point in points(plan):
         changes = common | _located(point, plan.path)
@@ -95,7 +97,7 @@ def expand(plan: Plan, presets: Presets) -> list[Trial]:
         given["seed"] = config.seed
         given |= {key: Path(given[key]).name for key in CODE_KEYS if given.get(key) in names}
         data, first_weights = (
-            {key: _contents(given[key], key in _RUNS) for key in keys if given.get(key)}
+            {key: read_once(given[key], key in _RUNS) for key in keys if given.get(key)}
             for keys in (DATA_FILES, _FIRST_WEIGHTS)
         )
         digests = digest(given | data | first_weights), digest(given | data)
@@ -130,16 +132,16 @@ def existing(path: str | Path, is_run: bool = False) -> Path:
     return Path(path)
 
 
-def _contents(name: str, is_run: bool) -> str | Path:
+def _contents(name: str, is_run: bool) -> str:
     """What stands for it in a digest. A model on the hub is known by its name."""
     if not name.startswith("hf:"):
-        return existing(name, is_run)
-    return folder if (folder := Path(name.removeprefix("hf:"))).is_absolute() else name
+        return contents(existing(name, is_run))
+    return contents(folder) if (folder := Path(name.removeprefix("hf:"))).is_absolute() else name
 
 
 def _files_code(config: RunConfig, objects: Mapping[str, Any]) -> str:
     names = config.model.kind, config.training.loss, config.validation.metric
-    return digest([list(code.files_of(name).values()) for name in names if name not in objects])
+    return digest([code.source_of(name) for name in names if name not in objects])
 
 
 def _shown(key: str, point: Point, given: Mapping[str, Any]) -> Any:

@@ -20,9 +20,7 @@ _BYTES_A_TOKEN = 4.2
 _FEWEST_FOR_A_METRIC = 100  # sources; on fewer, chance moves a metric more than training does
 _OF_WEIGHTS = ("model.", "vocabulary.")
 
-Values = dict[str, Any]
-
-_LARGER: dict[str, Values] = {
+_LARGER: dict[str, dict[str, Any]] = {
     "lstm": {"model.embedding_size": 256, "model.hidden_size": 512},
     "transformer": {"model.width": 256, "model.encoder_layers": 6},
 }
@@ -62,12 +60,15 @@ def tell_of_kept_settings(asked: RunConfig, folder: RunFolder, corpus: Spool) ->
         log.info("The run keeps the settings it began with: %s.", ", ".join(own))
 
 
-def _inherited(config: RunConfig, trust_code: bool) -> Values:
+def _inherited(config: RunConfig, trust_code: bool) -> dict[str, Any]:
     """Weights need their model and tokenizers, and a student needs its teacher's tokenizers."""
     given, origin = config.given(), config.init.parent or config.teacher
-    if origin is None or config.init.published:
+    if origin is None:
         return {}
     folder = RunFolder(origin)
+    text = folder.settings(given, trust_code, "text.")
+    if config.init.published:
+        return text
     needed = folder.settings(
         given, trust_code, *(_OF_WEIGHTS if config.init.run else ["vocabulary."])
     )
@@ -77,7 +78,7 @@ def _inherited(config: RunConfig, trust_code: bool) -> Values:
                 f"{key}={given[key]}, but the weights of {origin} need {value}. "
                 "Leave that setting out."
             )
-    return needed | folder.settings(given, trust_code, "text.")
+    return needed | text
 
 
 def _pretrained_files(config: RunConfig) -> Pretrained | None:
@@ -108,13 +109,13 @@ def _check_origin(config: RunConfig, files: Pretrained | None) -> None:
         )
 
 
-def _defaults(corpus: Spool, given: Mapping[str, Any], files: Pretrained | None) -> Values:
+def _defaults(corpus: Spool, given: Mapping[str, Any], files: Pretrained | None) -> dict[str, Any]:
     tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
     own = _fine_tuning(tokens, given, files) if files else _from_scratch(tokens, given, corpus)
     return own | _validation(corpus, (own | dict(given)))
 
 
-def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> Values:
+def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> dict[str, Any]:
     """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
     epochs = given.get("training.epochs", round(_clip(300 * tokens**-0.3, 2, 100)))
     batch_tokens = 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64)
@@ -133,7 +134,7 @@ def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> Val
     return defaults | (_LARGER.get(given.get("model.kind", "lstm"), {}) if tokens > 1e7 else {})
 
 
-def _fine_tuning(tokens: float, given: Mapping[str, Any], files: Pretrained) -> Values:
+def _fine_tuning(tokens: float, given: Mapping[str, Any], files: Pretrained) -> dict[str, Any]:
     """Adafactor's rate is relative to the size of each weight, so one rate suits every family."""
     model = published.read_config(files)
     is_prompted, positions = not model.encoder_layers, model.max_positions or 2**16
@@ -165,7 +166,7 @@ def _fine_tuning(tokens: float, given: Mapping[str, Any], files: Pretrained) -> 
     return defaults
 
 
-def _validation(corpus: Spool, settings: Mapping[str, Any]) -> Values:
+def _validation(corpus: Spool, settings: Mapping[str, Any]) -> dict[str, Any]:
     references = [[target] for _, target in corpus.validation]
     metric, *_ = metrics.default_metrics(references, language=settings.get("validation.language"))
     sources = len({source for source, _ in corpus.validation})

@@ -48,4 +48,9 @@ def teacher(config: RunConfig, own: Vocabularies, trust_code: bool) -> Any:
             f"The teacher {folder} has other vocabularies than its student, so their tokens do not "
             "match. Start the student from no run, or from one with the teacher's vocabularies."
         )
+    if tokenizers.text != config.text:
+        raise InputError(
+            f"The teacher {folder} has other text.* settings than its student, and both read the "
+            "same tokens. Give the student those of the teacher."
+        )
     return spec_of_run(folder, tokenizers, trust_code).assemble(read_weights(folder))

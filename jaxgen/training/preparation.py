@@ -1,7 +1,5 @@
 """Learns the vocabularies and writes the token cache, once for all runs that can share them."""
 
-import hashlib
-import json
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -20,6 +18,7 @@ from jaxgen.data.tokens import TokenCache, chunks
 from jaxgen.data.vocabulary import SentencePieceTokenizer, encode_within, tidy
 from jaxgen.errors import InputError
 from jaxgen.runs.config import LengthSettings, RunConfig
+from jaxgen.runs.digest import digest
 from jaxgen.runs.tokenizers import LEARNED, Tokenizers, Vocabularies
 
 _SAMPLE = 200_000  # pairs that the vocabularies and the length limit are learned from
@@ -54,7 +53,7 @@ def prepare(config: RunConfig, corpus: Spool, tokenizers: Tokenizers, cache: Pat
         encoded = _encode(corpus.pairs(), vocabularies, config.lengths, "training")
         TokenCache.write(home, (ids for _, ids in encoded))
 
-    contents = [file.hex() for file in tokenizers.files().values()], config.text.flat()
+    contents = [tokenizers.home / name for name in tokenizers.files()], config.text.flat()
     tokens = TokenCache(_cached(cache, (corpus.checksums, contents, config.lengths.flat()), write))
     limit = LengthLimit.fit(tokens.lengths[:: -(-len(tokens.lengths) // _SAMPLE)])
     validation = list(_encode(corpus.validation, vocabularies, config.lengths, "validation"))
@@ -114,21 +113,17 @@ def _encode(
 
 def _cached(cache: Path, key: object, write: Callable[[Path], None]) -> Path:
     """The folder that `write` fills, once for each key. One cut short or damaged is made again."""
-    home = cache / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
-    seal = home.with_suffix(".sha256")
+    home = cache / digest(key)
+    seal = home.with_suffix(".digest")
+
+    def checksum() -> bytes:
+        return digest(sorted(home.glob("*"))).encode()
+
     cache.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(cache / ".lock"):
-        if not (seal.exists() and seal.read_bytes() == _checksums(home)):
+        if not (seal.exists() and seal.read_bytes() == checksum()):
             shutil.rmtree(home, ignore_errors=True)
             home.mkdir()
             write(home)
-            seal.write_bytes(_checksums(home))
+            seal.write_bytes(checksum())
     return home
-
-
-def _checksums(folder: Path) -> bytes:
-    lines = [folder.name]  # So that an empty seal never matches.
-    for path in sorted(folder.glob("*")):
-        with path.open("rb") as file:
-            lines.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return "\n".join(lines).encode()

@@ -4,6 +4,7 @@ import math
 
 from jaxgen import decoding, metrics
 from jaxgen.generation.generator import Generator
+from jaxgen.metrics.segments import like_references
 from jaxgen.runs import code
 from jaxgen.runs.config import ValidationSettings
 from jaxgen.training.preparation import Prepared
@@ -27,10 +28,8 @@ class Validator:
         self._sources = _spread(list(references), settings.size)
         self._pairs = _spread([ids for _, ids in data.validation], settings.size)
         self.metric = validation_metric(settings)
-        self._scorer = self.metric.against(
-            [references[source] for source in self._sources],
-            [texts[source] for source in self._sources],
-        )
+        self._references = [references[source] for source in self._sources]
+        self._scorer = self.metric.against(self._references, [texts[ids] for ids in self._sources])
 
     def __call__(self, model: decoding.StepModel) -> dict[str, float]:
         """`valid_loss` is the negative log-likelihood per token, with no smoothing."""
@@ -38,9 +37,10 @@ class Validator:
         sources, targets = zip(*self._pairs, strict=True)
         log_prob = math.fsum(row.sum() for row in generator.force(sources, targets))
         found = generator.search(self._sources, decoding.Greedy())
+        outputs = like_references([one[0].text for one in found], self._references)
         return {
             "valid_loss": -log_prob / sum(map(len, targets)),
-            f"valid_{self.metric.name}": self._scorer.corpus_score([one[0].line for one in found]),
+            f"valid_{self.metric.name}": self._scorer.corpus_score(outputs),
         }
 
 

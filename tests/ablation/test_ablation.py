@@ -57,6 +57,15 @@ def ablate(generator, out, monkeypatch):
     return lambda **changes: jaxgen.ablate(**usual | {"metrics": METRICS} | changes)
 
 
+def test_sources_reach_the_tokenizer_as_they_do_in_generate(ablate, generator, monkeypatch):
+    seen, encode = [], generator.source.encode
+    monkeypatch.setattr(generator.source, "encode", lambda text: seen.extend(text) or encode(text))
+    monkeypatch.setattr(AblationFolder, "claimed", lambda _: 1 / 0)  # No search is needed.
+    with pytest.raises(ZeroDivisionError):
+        ablate(source=["\u095c"], ref=["a"])  # NFC would make two characters of it.
+    assert "\u095c" in seen
+
+
 def test_each_row_equals_a_separate_search_measured_by_hand(ablated, generator):
     ablation, out = ablated
     assert len(set(map(tuple, ablation.outputs.values()))) == 3

@@ -84,7 +84,7 @@ def test_the_command_keeps_text_as_text(tiny_run, page):
         (" ", None, "blank"),
         ("\udcfc", None, "not UTF-8"),
         ("der " * 2000, None, "a page can draw 1,024"),
-        (SOURCE, decoding.Beam(width=16_000), "Lower -s width"),
+        (SOURCE, decoding.Beam(width=16_000), "Lower width"),
         (SOURCE, decoding.Sample(), "not Sample"),
     ],
     ids=["blank", "bytes", "long", "wide", "sample"],

@@ -64,6 +64,13 @@ def test_training_pairs_never_stand_in_for_validation(caplog):
     assert child.validation == [("neu", "new")]
 
 
+def test_a_resumed_run_leaves_out_the_validation_pairs_that_it_did_at_first():
+    validation = [PAIRS[0], (PAIRS[1500][0], "another target"), ("neu", "new")]
+    child = spooled(PAIRS[1000:], validation, Past(spooled(PAIRS[:1000], PAIRS[-1:]).trained_on))
+    resumed = spooled(PAIRS[1000:], validation, Past(child.trained_on))
+    assert child.validation == resumed.validation == [("neu", "new")]
+
+
 def test_validation_on_the_training_data_alone_is_called_so(caplog):
     assert spooled(PAIRS, PAIRS[:10]).validation == PAIRS[:10]
     assert "The validation data is training data" in caplog.text

@@ -17,9 +17,11 @@ from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import InputError
+from jaxgen.runs.folder import RunFolder
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.local import Local
 from jaxgen.sweeps.plan import Plan, read_flags
+from jaxgen.sweeps.scoring import read_sets
 from jaxgen.sweeps.slurm import Slurm, slurm_parameters
 from jaxgen.sweeps.space import points
 from jaxgen.sweeps.trials import expand, packs
@@ -67,6 +69,21 @@ def test_a_trial_is_known_by_its_settings_and_data_not_by_where_they_are(tmp_pat
     assert not before & digests({"settings.training.epochs": 9})
     (copy / "numbers.tsv").write_text("1\tone\n")
     assert not before & digests({}, copy / "smoke.yaml")
+
+
+def test_a_file_is_read_once_for_all_trials(monkeypatch):
+    read = []
+    monkeypatch.setattr("jaxgen.sweeps.trials.contents", lambda path: read.append(path) or "")
+    assert len(trials_of({})) > 1 and len(read) == len(set(read)) > 0
+
+
+def test_a_trial_is_not_scored_on_pairs_that_it_trains_on(tmp_path):
+    (tmp_path / "train.csv").write_text("source,target\na,b\nc,d\n")
+    (tmp_path / "valid.csv").write_text("source,target\na,b\nc,e\nf,g\n")
+    data = {"pairs": tmp_path / "train.csv", "valid_pairs": tmp_path / "valid.csv"}
+    plan = Plan.read({"settings": {"data": data}}, {})
+    valid = read_sets(plan, expand(plan, {})[0].config, RunFolder(tmp_path / "run"))["valid"]
+    assert (valid.sources, valid.references) == (["c", "f"], [["e"], ["g"]])
 
 
 def test_first_weights_too_are_known_by_their_contents(tiny_run, tmp_path):

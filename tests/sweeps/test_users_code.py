@@ -67,6 +67,18 @@ def test_a_trial_is_known_by_the_users_files_wherever_they_lie(home):
         assert trials(home)[0].digest == planned.digest and trials(home)[0].key != planned.key
 
 
+def test_an_edit_anywhere_in_a_models_package_makes_new_trials(home, monkeypatch):
+    monkeypatch.syspath_prepend(home)
+    (package := home / "swept_lab").mkdir()
+    (package / "__init__.py").touch()
+    (package / "models.py").write_text("from .layers import GRU")
+    layers = Path(shutil.copy(GRU, package / "layers.py"))
+    named = {"settings.model.kind": "swept_lab.models:GRU"}
+    before = trials(home, named)[0]
+    layers.write_text(layers.read_text().replace("1", "2"))
+    assert before.was_edited() and trials(home, named)[0].key != before.key
+
+
 def test_the_fields_of_a_loss_object_are_columns(home):
     losses = {"grid.loss.by": None, "grid.training.loss": [RDrop(weight=1), RDrop(weight=3)]}
     plan = Plan.read(home / "sweep.yaml", losses)

@@ -66,11 +66,17 @@ def test_an_encoder_decoder_starts_from_its_weights_and_hands_its_template_on(se
     assert row["train_loss"] == pytest.approx(-np.concatenate(before).mean(), rel=1e-5)
     assert row["valid_loss"] < row["train_loss"]
 
-    second = jaxgen.train(out=tmp_path / "second", settings=settings | {"init.run": str(first)})
+    second = jaxgen.train(out=tmp_path / "second", settings=settings | {"init.run": first})
     assert RunFolder(second).history()[0]["train_loss"] == pytest.approx(
         row["valid_loss"], rel=1e-5
     )
     assert jaxgen.load(second).source.encode(list(PAIRS)) == sources
+
+    settings |= {"training.loss": "distillation", "loss.teacher": first}
+    student = jaxgen.train(out=tmp_path / "student", settings=settings)
+    assert jaxgen.load(student).source.encode(list(PAIRS)) == sources
+    with pytest.raises(InputError, match=r"other text\.\* settings"):
+        jaxgen.train(out=tmp_path / "odd", settings=settings | {"text.template": "a {source}"})
 
 
 def test_a_published_model_replaces_a_presets_own():

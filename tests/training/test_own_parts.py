@@ -82,6 +82,17 @@ def test_edited_code_does_not_resume_a_run(no_model, tmp_path):
         jaxgen.train(out=run, settings=no_model | {"model.kind": f"{edited}:GRU"})
 
 
+def test_a_module_that_only_the_run_names_is_not_imported(no_model, tmp_path, monkeypatch):
+    run = shutil.copytree(STORED, tmp_path / "run")
+    for file in run / "config.yaml", run / "run.json":
+        file.write_text(file.read_text().replace("code/model.kind/gru.py", "unasked.models"))
+    (tmp_path / "unasked").mkdir()
+    (tmp_path / "unasked" / "__init__.py").write_text("raise AssertionError('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match="began with other code"):
+        jaxgen.train(out=run, settings=no_model | {"model.kind": f"{EXAMPLES}/gru.py:GRU"})
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
