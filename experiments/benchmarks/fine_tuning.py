@@ -17,7 +17,7 @@ import jax
 
 from experiments.benchmarks import process
 from jaxgen.cli.process import keep_freed_memory
-from jaxgen.data.batches import Batch, Batches
+from jaxgen.data.batches import Batches, PairBatch
 from jaxgen.data.spool import spool
 from jaxgen.data.tokens import SOURCE, TARGET, TokenCache
 from jaxgen.runs.config import RunConfig
@@ -72,7 +72,7 @@ def ours(config: RunConfig, tokenizers: Tokenizers, batches: Batches, steps: int
         (stack([step.start(weights)]), stack([Hyperparameters.of(config)]))
     )
 
-    def seconds(chosen: list[Batch]) -> float:
+    def seconds(chosen: list[PairBatch]) -> float:
         nonlocal states
         start = time.perf_counter()
         for batch in chosen:

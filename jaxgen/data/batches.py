@@ -13,7 +13,7 @@ from jaxgen.data.tokens import SOURCE, TARGET, TokenCache
 _MOST_POSITIONS = 12  # per budgeted token; keeps memory in hand where sources dwarf targets
 
 
-class Batch(NamedTuple):
+class PairBatch(NamedTuple):
     """`lengths` tells padding from tokens: a source's and a target's, and 0 in filler rows."""
 
     source: Int[np.ndarray, "*trials rows source"]
@@ -45,13 +45,13 @@ class Batches:
             self._buckets.append(_Bucket(pairs, (source, target), batches))
         self.per_epoch = sum(bucket.batches for bucket in self._buckets)
 
-    def stream(self, seed: int, start: int = 0) -> Iterator[Batch]:
+    def stream(self, seed: int, start: int = 0) -> Iterator[PairBatch]:
         """Batches without end, from the one numbered `start`."""
         first_epoch, skipped = divmod(start, self.per_epoch)
         for epoch in itertools.count(first_epoch):
             yield from self._epoch(seed, epoch, skipped if epoch == first_epoch else 0)
 
-    def _epoch(self, seed: int, epoch: int, start: int) -> Iterator[Batch]:
+    def _epoch(self, seed: int, epoch: int, start: int) -> Iterator[PairBatch]:
         random = np.random.default_rng([seed, epoch])
         shuffled = [random.permutation(bucket.pairs) for bucket in self._buckets]
         dropout_seeds = random.integers(2**32, size=len(self._tokens.lengths), dtype=np.uint32)
@@ -61,7 +61,7 @@ class Batches:
         for index, turn in np.random.default_rng(epoch).permutation(turns)[start:]:
             _, shape, batches = self._buckets[index]
             pairs = shuffled[index][turn::batches]
-            batch = Batch(
+            batch = PairBatch(
                 self._tokens.padded(pairs, SOURCE, shape[SOURCE]),
                 self._tokens.padded(pairs, TARGET, shape[TARGET]),
                 dropout_seeds[pairs],
@@ -70,7 +70,7 @@ class Batches:
             yield with_rows(batch, -(-len(shuffled[index]) // batches))
 
 
-def with_rows(batch: Batch, rows: int) -> Batch:
+def with_rows(batch: PairBatch, rows: int) -> PairBatch:
     """The batch, with filler rows to make up the number."""
     filler = rows - len(batch.source)
-    return Batch(*(np.pad(part, [(0, filler)] + [(0, 0)] * (part.ndim - 1)) for part in batch))
+    return PairBatch(*(np.pad(part, [(0, filler)] + [(0, 0)] * (part.ndim - 1)) for part in batch))

@@ -7,7 +7,7 @@ from typing import Literal, Self, get_args
 import pydantic
 
 from jaxgen.console import log
-from jaxgen.data.datasets.named import Example, MissingSplit, read_dataset
+from jaxgen.data.datasets.named import MissingSplit, Segment, read_dataset
 from jaxgen.data.headers import may_be_usual_names
 from jaxgen.data.lines import one_line, zip_lines
 from jaxgen.data.tables import Table
@@ -66,7 +66,7 @@ def read_pairs(settings: CorpusSettings, split: Split) -> Iterator[tuple[str, st
     return examples and ((source, target) for source, targets in examples for target in targets)
 
 
-def read_as_trained(settings: CorpusSettings, split: Split) -> Iterator[Example] | None:
+def read_as_trained(settings: CorpusSettings, split: Split) -> Iterator[Segment] | None:
     """`read_examples`, with the sources as `read_pairs` gives them."""
     examples = read_examples(settings, split)
     if examples and settings.is_named:
@@ -74,7 +74,7 @@ def read_as_trained(settings: CorpusSettings, split: Split) -> Iterator[Example]
     return examples
 
 
-def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Example] | None:
+def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Segment] | None:
     """Like `read_pairs`, but each source comes once, with its references."""
     if split not in get_args(Split):
         raise unknown_name("split", split, get_args(Split))
@@ -99,7 +99,7 @@ def read_examples(settings: CorpusSettings, split: Split) -> Iterator[Example] |
     return None
 
 
-def _read_table(path: Path, settings: CorpusSettings) -> Iterator[Example]:
+def _read_table(path: Path, settings: CorpusSettings) -> Iterator[Segment]:
     table = Table(path, settings.encoding)
     if table.is_empty:
         return

@@ -21,7 +21,7 @@ _SEPARATOR_LINE = re.compile(r'\ufeff?"?sep=([^\w"\r\n])"?[,;\t]*\r?\n')  # as E
 _AS_SPREADSHEETS_QUOTE = re.compile(r'"?(?:[^"]|"")*+"?')
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     line: int
     cells: Any
 
@@ -39,7 +39,7 @@ def table_format(path: str | Path) -> str | None:
     return _FORMATS.get(Path(str(path).lower().removesuffix(".gz")).suffix)
 
 
-def read_rows(chunks: Iterator[str], name: str) -> Iterator[Row]:
+def read_rows(chunks: Iterator[str], name: str) -> Iterator[FileRow]:
     """Every row, blank ones too. Where the name announces no format, the first line decides."""
     start = next(chunks, "")
     kind = table_format(name)
@@ -61,14 +61,14 @@ def read_rows(chunks: Iterator[str], name: str) -> Iterator[Row]:
     return itertools.islice(rows, bool(declared), None)
 
 
-def _read_json(chunks: Iterator[str], name: str) -> Iterator[Row]:
+def _read_json(chunks: Iterator[str], name: str) -> Iterator[FileRow]:
     for line, record in read_json_records(chunks, name):
         if not isinstance(record, dict | list):
             raise InputError(f"{name}, line {line}: not a record. Give JSON objects or arrays.")
-        yield Row(line, record)
+        yield FileRow(line, record)
 
 
-def _read_tsv(lines: Iterable[str], name: str) -> Iterator[Row]:
+def _read_tsv(lines: Iterable[str], name: str) -> Iterator[FileRow]:
     """Quotes are text, unless they plainly hold a cell's lines together, which is refused."""
     first_quoted, may_be_added = 0, True
     opened = 0  # the line on which a quote opens a cell that has not ended yet
@@ -88,7 +88,7 @@ def _read_tsv(lines: Iterable[str], name: str) -> Iterator[Row]:
                     "text. End the file's name in .csv, where a spreadsheet's quotes are read."
                 )
             opened = number if cells[-1].startswith('"') and cells[-1].count('"') % 2 else opened
-        yield Row(number, cells)
+        yield FileRow(number, cells)
     if first_quoted and may_be_added:
         log.warning(
             f"{name}, line {first_quoted}: the quotes around a cell are kept as text. "
@@ -113,7 +113,9 @@ def _delimiter(sample: list[str]) -> str:
     return best if regular_rows(best) else ","
 
 
-def _read_csv(lines: Iterable[str], delimiter: str, name: str, is_spaced: bool) -> Iterator[Row]:
+def _read_csv(
+    lines: Iterable[str], delimiter: str, name: str, is_spaced: bool
+) -> Iterator[FileRow]:
     ended = (line + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     while True:
@@ -131,4 +133,4 @@ def _read_csv(lines: Iterable[str], delimiter: str, name: str, is_spaced: bool) 
             csv.field_size_limit(usual_limit)
         if cells is None:
             return
-        yield Row(line, cells)
+        yield FileRow(line, cells)

@@ -9,7 +9,7 @@ from typing import Any
 from jaxgen.console import log
 from jaxgen.data.headers import is_header
 from jaxgen.data.lines import compose, file_name, load_chunks, read_chunks
-from jaxgen.data.rows import SAMPLE_ROWS, Row, read_rows
+from jaxgen.data.rows import SAMPLE_ROWS, FileRow, read_rows
 from jaxgen.errors import InputError, argument
 
 
@@ -47,7 +47,7 @@ class Table:
             (found[name.casefold()] for name in candidates if name.casefold() in found), None
         )
 
-    def select(self, columns: Sequence[str | int], header: bool | None = None) -> Iterator[Row]:
+    def select(self, columns: Sequence[str | int], header: bool | None = None) -> Iterator[FileRow]:
         """These columns of every row. Each is a name, `outer.inner` in JSON, or a number from 1.
 
         Naming a column says that there is a header. With numbers alone, `header` says so, and must
@@ -59,7 +59,7 @@ class Table:
         keys = [self._key(field) for field in fields]
         if self.has_keys:
             for line, record in self._rows:
-                yield Row(line, [self._value(record, key, line) for key in keys])
+                yield FileRow(line, [self._value(record, key, line) for key in keys])
             return
         if not all(field.isdecimal() for field in fields) or self._settle(header):
             self._skip_header()
@@ -72,7 +72,7 @@ class Table:
                     f"{self.name}, line {line}: {row.width} columns, where the first row has "
                     f"{len(self.names)}. Remove the extra separator, or in CSV quote the text."
                 )
-            yield Row(line, [cells[key] if key < len(cells) else "" for key in keys])
+            yield FileRow(line, [cells[key] if key < len(cells) else "" for key in keys])
 
     def texts(self, column: str, header: bool | None = None) -> list[str]:
         """One column of every row, as text."""
@@ -157,13 +157,13 @@ class Table:
             log.info(f"{self.name}: skipped {self._titles} line(s) above the header.")
 
 
-def _count_titles(sample: list[Row]) -> int:
+def _count_titles(sample: list[FileRow]) -> int:
     """Rows of one cell at the top of a wider table."""
     titles = len(list(itertools.takewhile(lambda row: row.width == 1, sample)))
     return titles if 2 * titles <= len(sample) else 0
 
 
-def _less_closing_empty_lines(rows: Iterable[Row]) -> Iterator[Row]:
+def _less_closing_empty_lines(rows: Iterable[FileRow]) -> Iterator[FileRow]:
     """Editors leave these at the end of a file, as Markdown does a fence. They are not rows."""
     pending = []
     for row in rows:

@@ -19,12 +19,12 @@ from jaxgen.settings import read_yaml
 from jaxgen.sweeps.trials import PACKAGE_CODE, Presets, Trial
 from jaxgen.training.configure import PRESETS
 
-Scores = dict[str, float]
+MetricScores = dict[str, float]
 
 
-class State(NamedTuple):
+class TrialState(NamedTuple):
     status: Literal["new", "running", "unfinished", "failed", "finished"]
-    scores: Scores | None = None
+    scores: MetricScores | None = None
     error: str | None = None
 
 
@@ -124,16 +124,16 @@ class SweepFolder(ResultsFolder):
         """A worker holds this from before the trial trains until it is scored."""
         return filelock.FileLock(self._state / f"{_ending(self.run(trial).path)}.lock")
 
-    def state(self, trial: Trial) -> State:
+    def state(self, trial: Trial) -> TrialState:
         # The lock comes first: a worker writes the outcome before it lets go.
         running = self.is_running(trial)
         if scores := self.scores(trial):
-            return State("finished", scores)
+            return TrialState("finished", scores)
         if running:
-            return State("running")
+            return TrialState("running")
         if self.has_failed(trial):
-            return State("failed", error=self._error(trial).read_text("utf-8", "replace"))
-        return State("unfinished" if self.run(trial).exists() else "new")
+            return TrialState("failed", error=self._error(trial).read_text("utf-8", "replace"))
+        return TrialState("unfinished" if self.run(trial).exists() else "new")
 
     def is_running(self, trial: Trial) -> bool:
         lock = self.lock(trial)
@@ -145,7 +145,7 @@ class SweepFolder(ResultsFolder):
             return True
         return False
 
-    def scores(self, trial: Trial) -> Scores | None:
+    def scores(self, trial: Trial) -> MetricScores | None:
         """Scores that are missing or damaged are simply made again."""
         try:
             saved = json.loads((self.run(trial).path / "scores.json").read_bytes())
@@ -155,7 +155,7 @@ class SweepFolder(ResultsFolder):
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return None
 
-    def finish(self, trial: Trial, scores: Scores, signatures: dict[str, str]) -> None:
+    def finish(self, trial: Trial, scores: MetricScores, signatures: dict[str, str]) -> None:
         saved = {"scores": scores, "signatures": signatures, "scoring": self._scoring}
         text = json.dumps(saved | {"checksum": digest(scores)}, indent=2)
         write_text(self.run(trial).path / "scores.json", text + "\n")

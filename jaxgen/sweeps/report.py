@@ -9,7 +9,7 @@ from jaxgen.reports.plots import COLOURS, Chart, Point, Series
 from jaxgen.reports.table import Row, metric_title
 from jaxgen.runs.results_folder import write_text
 from jaxgen.sweeps.folder import SweepFolder
-from jaxgen.sweeps.results import History, Sweep
+from jaxgen.sweeps.results import RunHistory, Sweep
 
 _MOST_POINTS = 300  # in one learning curve
 
@@ -45,7 +45,7 @@ def _curves(sweep: Sweep) -> Iterator[Chart]:
         yield Chart("epoch", label, series, note=note, logarithmic=False, all_intervals=True)
 
 
-def _curve(histories: Sequence[History], key: str) -> list[Point]:
+def _curve(histories: Sequence[RunHistory], key: str) -> list[Point]:
     """The mean over seeds, in a band from the lowest to the highest."""
     by_epoch = defaultdict(list)
     for row in (row for history in histories for row in history if key in row):

@@ -12,7 +12,7 @@ from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.plan import Plan
 from jaxgen.sweeps.trials import Trial
 
-History = list[dict[str, Any]]
+RunHistory = list[dict[str, Any]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +28,7 @@ class Sweep:
     keys: Sequence[str]
     """What the settings vary, which leaves out the seed."""
     metrics: Sequence[Metric]
-    histories: Sequence[Sequence[History]]
+    histories: Sequence[Sequence[RunHistory]]
     """For each row of `summary`, the `metrics.jsonl` of each of its trials."""
 
     def text(self, width: float = float("inf")) -> str:
@@ -90,14 +90,14 @@ _PROGRESS = (
 )
 
 
-def _history(folder: SweepFolder, trial: Trial) -> History:
+def _history(folder: SweepFolder, trial: Trial) -> RunHistory:
     try:
         return folder.run(trial).history()
     except ValueError:  # A worker is in the middle of a line, or died there.
         return []
 
 
-def _row(folder: SweepFolder, trial: Trial, history: History, figures: Sequence[Column]) -> Row:
+def _row(folder: SweepFolder, trial: Trial, history: RunHistory, figures: Sequence[Column]) -> Row:
     status, scores, error = folder.state(trial)
     last = history[-1] if history else {}
     return {

@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxgen.ablation.examples import Examples
 from jaxgen.data.corpus import CorpusSettings, read_as_trained
-from jaxgen.data.datasets.named import Example
+from jaxgen.data.datasets.named import Segment
 from jaxgen.data.output import open_output
 from jaxgen.data.spool import Pair, spool
 from jaxgen.errors import InputError, arguments_spelt
@@ -16,7 +16,7 @@ from jaxgen.metrics import Options, default_metrics
 from jaxgen.metrics.segments import as_line, like_references
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.sweeps.folder import Scores
+from jaxgen.sweeps.folder import MetricScores
 from jaxgen.sweeps.plan import Plan, Scoring
 
 # These can be checked only against a trained run's vocabulary.
@@ -54,7 +54,7 @@ def read_sets(plan: Plan, config: RunConfig, run: RunFolder) -> dict[str, Exampl
 @arguments_spelt(_key_for)
 def score(
     plan: Plan, run: Path, sets: dict[str, Examples], trust_code: bool | str
-) -> tuple[Scores, dict[str, str]]:
+) -> tuple[MetricScores, dict[str, str]]:
     """The scores and their signatures. The outputs go to `valid.txt` and `test.txt` in the run."""
     from jaxgen.generation.loading import load
 
@@ -113,13 +113,13 @@ def _validation_set(config: RunConfig, run: RunFolder) -> Examples:
     return _examples("the validation set", (example for example in unseen if example[1]))
 
 
-def _by_source(pairs: Iterable[Pair]) -> Iterable[Example]:
+def _by_source(pairs: Iterable[Pair]) -> Iterable[Segment]:
     references: dict[str, list[str]] = {}
     for source, target in pairs:
         references.setdefault(source, []).append(target)
     return references.items()
 
 
-def _examples(name: str, examples: Iterable[Example]) -> Examples:
+def _examples(name: str, examples: Iterable[Segment]) -> Examples:
     pairs = list(examples)
     return Examples(name, [source for source, _ in pairs], [texts for _, texts in pairs])

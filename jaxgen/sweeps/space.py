@@ -9,7 +9,7 @@ from typing import Any
 from jaxgen.errors import InputError
 from jaxgen.sweeps.plan import MAX_TRIALS, Plan, listed
 
-Point = dict[str, Any]
+Assignment = dict[str, Any]
 
 _MAX_KEYS = 100  # more than a run has
 
@@ -21,7 +21,7 @@ _DISTRIBUTIONS: dict[str, Callable[[float, float, float], float]] = {
 }
 
 
-def points(plan: Plan) -> list[Point]:
+def points(plan: Plan) -> list[Assignment]:
     """Seeds vary fastest, and then the draws."""
     if len(plan.grid) + len(plan.random) > _MAX_KEYS:
         raise InputError(f"The sweep varies over {_MAX_KEYS} keys. Give each key a list of values.")
@@ -43,9 +43,9 @@ def points(plan: Plan) -> list[Point]:
     ]
 
 
-def _draws(ranges: Mapping[str, Any], count: int, seed: int) -> list[Point]:
+def _draws(ranges: Mapping[str, Any], count: int, seed: int) -> list[Assignment]:
     """Each key has its own stream, so more trials or more keys leave earlier draws as they were."""
-    draws: list[Point] = [{} for _ in range(count)]
+    draws: list[Assignment] = [{} for _ in range(count)]
     for name, values in ranges.items():
         key, sampler = _sampler(name, values)
         stream = random.Random(f"{seed} {key}")

@@ -17,7 +17,7 @@ from jaxgen.runs.config import CODE_KEYS, RunConfig, overridden, with_names
 from jaxgen.runs.digest import contents, digest, package_code
 from jaxgen.runs.folder import RunFolder
 from jaxgen.sweeps.plan import Plan
-from jaxgen.sweeps.space import Point, points
+from jaxgen.sweeps.space import Assignment, points
 from jaxgen.training.configure import DATA_FILES, PATHS, configure
 
 _FIRST_WEIGHTS = [key for key in PATHS if key not in DATA_FILES]
@@ -31,7 +31,7 @@ Presets = Mapping[str, Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Trial:
-    values: Point
+    values: Assignment
     """What the sweep varies."""
     config: RunConfig
     digest: str
@@ -144,7 +144,7 @@ def _files_code(config: RunConfig, objects: Mapping[str, Any]) -> str:
     return digest([code.source_of(name) for name in names if name not in objects])
 
 
-def _shown(key: str, point: Point, given: Mapping[str, Any]) -> Any:
+def _shown(key: str, point: Assignment, given: Mapping[str, Any]) -> Any:
     """Paths and code as the sweep spells them, and any other value as the run has it."""
     if key not in (*PATHS, *CODE_KEYS) or key not in point:
         return given.get(key)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from jaxgen.data.batches import Batch
+from jaxgen.data.batches import PairBatch
 
 _WHOLE = PartitionSpec()
 _BY_ROWS = PartitionSpec(None, "rows")  # The first axis is the pack's.
@@ -30,14 +30,16 @@ class Devices:
     def replicate(self, arrays: Any) -> Any:
         return self._place(arrays, _WHOLE) if self.mesh else jax.device_put(arrays)
 
-    def split(self, batch: Batch) -> Batch:
+    def split(self, batch: PairBatch) -> PairBatch:
         """Every host passes the whole batch. Filler rows, which have no loss, make it divide."""
         if not self.mesh:
             return batch
         filler = (0, 0), (0, -batch.source.shape[1] % self.mesh.size), (0, 0)
-        return self._place(Batch(*(np.pad(part, filler[: part.ndim]) for part in batch)), _BY_ROWS)
+        return self._place(
+            PairBatch(*(np.pad(part, filler[: part.ndim]) for part in batch)), _BY_ROWS
+        )
 
-    def summed(self, function: Callable[[Any, Batch, Any], Any]) -> Callable[..., Any]:
+    def summed(self, function: Callable[[Any, PairBatch, Any], Any]) -> Callable[..., Any]:
         """A function of weights, a batch and rates, summed over the devices' shares of the batch.
 
         The one sum comes at the end. Left to the compiler, it may land inside an LSTM's scan.

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt32
 
-from jaxgen.data.batches import Batch
+from jaxgen.data.batches import PairBatch
 from jaxgen.decoding.model import sized
 from jaxgen.models.dropout import NO_DROPOUT, Dropout
 from jaxgen.models.seeded import seeded
@@ -37,7 +37,7 @@ class ForcedBatch:
     def __init__(
         self,
         model: Any,
-        batch: Batch,
+        batch: PairBatch,
         dropout: Float[ArrayLike, ""] | None = None,
         label_smoothing: Float[ArrayLike, ""] = 0.0,
         teacher: Any = None,

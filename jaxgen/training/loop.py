@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxgen.console import progress_bar
-from jaxgen.data.batches import Batch, Batches
+from jaxgen.data.batches import Batches, PairBatch
 from jaxgen.runs.config import RunConfig
 from jaxgen.training.optimizer import Hyperparameters, schedule
 from jaxgen.training.pack import Pack, stack
@@ -34,7 +34,7 @@ def run(
     streams = [batches.stream(config.seed, start * settings.accumulate) for config in configs]
     peak, shares = stack(list(map(Hyperparameters.of, configs))), schedule(settings, total, start)
 
-    def next_batch() -> Batch:
+    def next_batch() -> PairBatch:
         return step.devices.split(stack([next(stream) for stream in streams]))
 
     unlogged: list[Totals] = []

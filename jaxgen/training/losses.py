@@ -14,7 +14,7 @@ from jaxgen.runs import code
 from jaxgen.runs.config import RunConfig
 from jaxgen.training.forced import ForcedBatch, Logits, PerToken
 
-Values = PerToken | Float[Array, " rows"]
+LossValues = PerToken | Float[Array, " rows"]
 """One for each token, or one for each pair. Those of padding are ignored."""
 
 
@@ -33,7 +33,7 @@ class Loss(Part):
                 setattr(cls, name, static(default=default))
         super().__init_subclass__()
 
-    def __call__(self, batch: ForcedBatch) -> tuple[Values, dict[str, Values]]:
+    def __call__(self, batch: ForcedBatch) -> tuple[LossValues, dict[str, LossValues]]:
         """The loss, whose sum is divided by the number of target tokens; and terms to log."""
         raise NotImplementedError
 
@@ -43,7 +43,7 @@ class CrossEntropy(Loss):
 
     name: ClassVar[str] = "cross-entropy"
 
-    def __call__(self, batch: ForcedBatch) -> tuple[Values, dict[str, Values]]:
+    def __call__(self, batch: ForcedBatch) -> tuple[LossValues, dict[str, LossValues]]:
         return batch.cross_entropy(), {}
 
 
@@ -56,7 +56,7 @@ class RDrop(Loss):
     name: ClassVar[str] = "r-drop"
     weight: float = number(default=2.0, low=0)
 
-    def __call__(self, batch: ForcedBatch) -> tuple[Values, dict[str, Values]]:
+    def __call__(self, batch: ForcedBatch) -> tuple[LossValues, dict[str, LossValues]]:
         first, second = batch.logits(0), batch.logits(1)
         divergence = (kl_divergence(first, second) + kl_divergence(second, first)) / 2
         likelihood = batch.cross_entropy(first) + batch.cross_entropy(second)
@@ -74,7 +74,7 @@ class Distillation(Loss):
     weight: float = number(default=0.5, low=0, high=1)
     temperature: float = number(default=1.0, low=0.01)
 
-    def __call__(self, batch: ForcedBatch) -> tuple[Values, dict[str, Values]]:
+    def __call__(self, batch: ForcedBatch) -> tuple[LossValues, dict[str, LossValues]]:
         student, teacher = batch.logits(), batch.teacher_logits()
         divergence = kl_divergence(teacher / self.temperature, student / self.temperature)
         hard, soft = batch.cross_entropy(student), self.temperature**2 * divergence

@@ -24,7 +24,7 @@ from jaxgen.runs.tokenizers import LEARNED, Tokenizers, Vocabularies
 _SAMPLE = 200_000  # pairs that the vocabularies and the length limit are learned from
 _STRAY = 0.01  # If fewer sources than this share have other white space, it reads as one space.
 
-Encoded = tuple[list[int], list[int]]
+PairIds = tuple[list[int], list[int]]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Prepared:
     vocabularies: Vocabularies
     tokens: TokenCache
     length_limit: LengthLimit
-    validation: list[tuple[Pair, Encoded]]
+    validation: list[tuple[Pair, PairIds]]
 
 
 def learn_vocabularies(config: RunConfig, corpus: Spool, cache: Path) -> Path:
@@ -87,7 +87,7 @@ def _learn(config: RunConfig, corpus: Spool) -> Vocabularies:
 
 def _encode(
     pairs: Iterable[Pair], vocabularies: Vocabularies, lengths: LengthSettings, split: str
-) -> Iterator[tuple[Pair, Encoded]]:
+) -> Iterator[tuple[Pair, PairIds]]:
     counts: Counter[str] = Counter()
     for chunk in chunks(pairs, 10_000):
         most = lengths.max_source, lengths.max_target

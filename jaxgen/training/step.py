@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PyTree
 
-from jaxgen.data.batches import Batch
+from jaxgen.data.batches import PairBatch
 from jaxgen.errors import InputError
 from jaxgen.models.precision import full_precision
 from jaxgen.models.spec import ModelSpec, Weights
@@ -53,7 +53,7 @@ class Step:
     def __call__(
         self,
         states: TrainState,
-        batches: Iterable[Batch],
+        batches: Iterable[PairBatch],
         hyperparameters: Hyperparameters,
         teacher: Any = None,
     ) -> tuple[TrainState, Totals]:
@@ -64,11 +64,17 @@ class Step:
 
     @functools.partial(jax.jit, static_argnums=0)
     def gradients(
-        self, weights: Weights, batch: Batch, hyperparameters: Hyperparameters, teacher: Any = None
+        self,
+        weights: Weights,
+        batch: PairBatch,
+        hyperparameters: Hyperparameters,
+        teacher: Any = None,
     ) -> tuple[Weights, Totals]:
         """Of the summed loss. All runs share the teacher."""
 
-        def of_share(weights: Weights, batch: Batch, others: tuple[Hyperparameters, Any]) -> Any:
+        def of_share(
+            weights: Weights, batch: PairBatch, others: tuple[Hyperparameters, Any]
+        ) -> Any:
             gradient = jax.grad(functools.partial(self._loss, teacher=others[1]), has_aux=True)
             return _for_each_run(gradient, self._trained(weights), weights, batch, others[0])
 
@@ -79,7 +85,7 @@ class Step:
         self,
         trained: Weights,
         weights: Weights,
-        batch: Batch,
+        batch: PairBatch,
         values: Hyperparameters,
         teacher: Any,
     ) -> tuple[Array, Totals]:

@@ -5,7 +5,7 @@ import optax
 import pytest
 from scipy.special import expit, log_softmax
 
-from jaxgen.data.batches import Batch
+from jaxgen.data.batches import PairBatch
 from jaxgen.models.dropout import Dropout
 from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
@@ -37,7 +37,7 @@ def build(**settings):
 
 def cross_entropy(model, sources, targets, smoothing=0.0):
     lengths = np.stack([(sources > 0).sum(1), (targets > 0).sum(1)], 1)
-    batch = Batch(sources, targets, np.zeros(len(sources), np.uint32), lengths)
+    batch = PairBatch(sources, targets, np.zeros(len(sources), np.uint32), lengths)
     return ForcedBatch(model, batch, 0.0, smoothing).cross_entropy()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxgen
-from jaxgen.data.batches import Batch
+from jaxgen.data.batches import PairBatch
 from jaxgen.models.seeded import seeded
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.trained import model_spec
@@ -88,7 +88,7 @@ def batch_of(pairs, seeds, room, rows):
     for row, (source, target) in enumerate(pairs):
         sources[row, : len(source)], targets[row, : len(target)] = source, target
         lengths[row] = len(source), len(target)
-    return Batch(sources, targets, np.resize(np.uint32(seeds), rows), lengths)
+    return PairBatch(sources, targets, np.resize(np.uint32(seeds), rows), lengths)
 
 
 @pytest.mark.contract

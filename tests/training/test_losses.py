@@ -9,7 +9,7 @@ from scipy.special import log_softmax, rel_entr, softmax
 
 from examples.minimum_risk import overlap
 from jaxgen import InputError
-from jaxgen.data.batches import Batch
+from jaxgen.data.batches import PairBatch
 from jaxgen.models.output_layer import OutputLayer
 from jaxgen.runs.config import RunConfig
 from jaxgen.training.forced import ForcedBatch
@@ -17,7 +17,7 @@ from jaxgen.training.losses import CrossEntropy, Distillation, RDrop, make_loss
 
 OWN, TEACHERS = np.random.default_rng(0).standard_normal((2, 6, 6), np.float32)
 PREVIOUS, TARGET = [1, 4, 5], [4, 5, 2]
-BATCH = Batch(np.int32([[3, 2]]), np.int32([TARGET]), np.uint32([7]), np.int32([[2, 3]]))
+BATCH = PairBatch(np.int32([[3, 2]]), np.int32([TARGET]), np.uint32([7]), np.int32([[2, 3]]))
 
 
 class Bigrams(nnx.Module):

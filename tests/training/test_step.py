@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxgen.data.batches import Batch
+from jaxgen.data.batches import PairBatch
 from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
 from jaxgen.runs.config import TrainingSettings
@@ -13,7 +13,7 @@ from jaxgen.training.step import Step
 
 SPEC = ModelSpec(LSTMSettings(embedding_size=4, hidden_size=6), 9, 9)
 VALUES = Hyperparameters(*np.float32([[0.01], [0.1], [1.0], [0.2], [0.1]]))
-BATCH = Batch(
+BATCH = PairBatch(
     np.int32([[[4, 5, 2], [6, 2, 0], [7, 7, 2], [0, 0, 0]]]),
     np.int32([[[8, 4, 2], [2, 0, 0], [5, 2, 0], [0, 0, 0]]]),
     np.uint32([[1, 2, 3, 0]]),
@@ -28,7 +28,7 @@ def state(step):
 def test_accumulating_two_unequal_halves_equals_one_batch():
     step = Step(SPEC, "muon", "float32")
     halves = [
-        Batch(*(part * np.uint8(keep).reshape(4, *[1] * (part.ndim - 2)) for part in BATCH))
+        PairBatch(*(part * np.uint8(keep).reshape(4, *[1] * (part.ndim - 2)) for part in BATCH))
         for keep in ([1, 0, 0, 0], [0, 1, 1, 1])
     ]
     whole, whole_totals = step(state(step), [BATCH], VALUES)

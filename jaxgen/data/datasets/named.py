@@ -9,7 +9,9 @@ from jaxgen.data.datasets.catalog import CATALOG, Record, local_file
 from jaxgen.data.texts import one_or_many
 from jaxgen.errors import InputError, argument, unknown_name
 
-Example = tuple[str, list[str]]
+Segment = tuple[str, list[str]]
+"""A source and its references."""
+
 _OTHER_NAMES = {"validation": ("valid", "val", "dev")}
 
 
@@ -19,7 +21,7 @@ class MissingSplit(InputError):
 
 def read_dataset(
     name: str, split: str, source_field: str | None = None, target_field: str | None = None
-) -> Iterator[Example]:
+) -> Iterator[Segment]:
     """Each source with its references, in the order of the original files."""
     name = "multi30k" if name == "multi30k/raw" else name
     wanted = (source_field, target_field)
@@ -87,7 +89,7 @@ def _choose(
     return source, target
 
 
-def _examples(records: Iterator[Record], source_field: str, target_field: str) -> Iterator[Example]:
+def _examples(records: Iterator[Record], source_field: str, target_field: str) -> Iterator[Segment]:
     for record in records:
         sources, targets = record[source_field], record[target_field]
         for source in one_or_many(sources):  # Several, where a set is read in reverse.
