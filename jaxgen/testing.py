@@ -9,8 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxgen.decoding.arrays import take
-from jaxgen.decoding.members import eos_ids_of
-from jaxgen.decoding.model import StepModel, sized
+from jaxgen.decoding.model import StepModel, eos_ids_of, sized
 
 _MOST_SOURCES = 8
 _MORE_PADDING = 3

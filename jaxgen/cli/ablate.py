@@ -6,8 +6,8 @@ from typer import Option
 from jaxgen.cli import metric_options, model_options, options
 
 
-@model_options.added
-@metric_options.added
+@model_options.loading
+@metric_options.scoring
 def ablate(
     runs: model_options.Runs,
     source: Annotated[Path, Option(metavar="FILE", help="The test set's sources, one a line.")],
@@ -42,7 +42,7 @@ def ablate(
     seed: Annotated[int, Option(help="For decoders that sample, and for the resamples.")] = 0,
     *,
     loading: dict[str, Any],
-    **scoring: Any,
+    scoring: dict[str, Any],
 ) -> None:
     """Compare decoders and their settings, with intervals, tests and a report."""
     from jaxgen.ablation import api as ablation

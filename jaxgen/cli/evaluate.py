@@ -6,7 +6,7 @@ from typer import Argument, Option
 from jaxgen.cli import metric_options, options
 
 
-@metric_options.added
+@metric_options.scoring
 def evaluate(
     hypotheses: Annotated[
         list[str],
@@ -25,7 +25,8 @@ def evaluate(
     hyp_column: Annotated[
         str | None, Option(help="The outputs' column, if HYP is a table.  [default: text]")
     ] = None,
-    **scoring: Any,
+    *,
+    scoring: dict[str, Any],
 ) -> None:
     """Score outputs against references, with intervals and paired tests."""
     from jaxgen.data.output import open_output

@@ -6,13 +6,13 @@ from typer import Option
 from jaxgen.cli import model_options, options
 
 
-@model_options.added
+@model_options.loading
 def generate(
     runs: model_options.Runs,
     input: Annotated[
         Path, Option("--input", "-i", help="Sources, one a line.", show_default="stdin")
     ] = Path("-"),
-    output: options.Output = None,
+    output: options.OutputFile = None,
     source_column: options.SourceColumn = None,
     decoder: Annotated[
         str | None,

@@ -6,7 +6,7 @@ from typer import Argument, Option
 from jaxgen.cli import model_options, options
 
 
-@model_options.added
+@model_options.loading
 def inspect(
     runs: model_options.Runs,
     text: Annotated[str, Argument(metavar="TEXT", help="The source to decode.")],

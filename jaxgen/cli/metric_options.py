@@ -1,11 +1,10 @@
 """The options of the commands that score outputs."""
 
-import inspect
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
-from jaxgen.cli.options import Encoding, Header
+from jaxgen.cli.options import Encoding, Header, group
 
 References = Annotated[
     list[str], Option(metavar="FILE", help="References; a blank line is a missing one. Repeatable.")
@@ -36,7 +35,8 @@ Resamples = Annotated[
 ]
 
 
-def _scoring(
+@group
+def scoring(
     *,
     lowercase: Annotated[bool, Option("--lowercase", help="Ignore case.")] = False,
     language: Annotated[
@@ -86,12 +86,4 @@ def _scoring(
     header: Header = None,
     encoding: Encoding = "utf-8-sig",
 ) -> None:
-    """Only its signature is used. The names are those of the Python functions' arguments."""
-
-
-def added(command: Any) -> Any:
-    """Shows typer these options in place of the command's `**scoring`, which then gets them."""
-    *own, _ = inspect.signature(command).parameters.values()
-    shared = inspect.signature(_scoring).parameters.values()
-    command.__signature__ = inspect.Signature([*own, *shared])
-    return command
+    """The names are those of the Python functions' arguments."""

@@ -1,10 +1,10 @@
 """The options of the commands that load a model."""
 
-import functools
-import inspect
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
+
+from jaxgen.cli.options import group
 
 Runs = Annotated[
     list[str],
@@ -18,7 +18,8 @@ Checkpoint = Annotated[
 ]
 
 
-def _loading(
+@group
+def loading(
     *,
     template: Annotated[
         str | None, Option(metavar="TEXT", help="Wraps each source, as in 'Summarize: {source}'.")
@@ -48,20 +49,4 @@ def _loading(
         bool, Option("--trust-code", help="Run the code of a run whose model is a user's class.")
     ] = False,
 ) -> None:
-    """Only its signature is used. The names are those of `jaxgen.load`'s arguments."""
-
-
-def added(command: Any) -> Any:
-    """Shows typer these options in place of the command's `loading`, which then gets them."""
-    shared = inspect.signature(_loading).parameters
-    parameters: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        parameters += shared.values() if name == "loading" else [parameter]
-
-    @functools.wraps(command)
-    def gathered(**options: Any) -> None:
-        loading = {name: options.pop(name) for name in shared}
-        command(**options, loading=loading)
-
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return gathered
+    """The names are those of `jaxgen.load`'s arguments."""

@@ -6,12 +6,12 @@ from typer import Option
 from jaxgen.cli import model_options, options
 
 
-@model_options.added
+@model_options.loading
 def score(
     runs: model_options.Runs,
     source: Annotated[Path, Option(help="Sources, one a line.")],
     target: Annotated[Path, Option(help="The outputs to score.")],
-    output: options.Output = None,
+    output: options.OutputFile = None,
     source_column: options.SourceColumn = None,
     target_column: Annotated[str | None, Option(help="The same for the outputs.")] = None,
     header: options.Header = None,

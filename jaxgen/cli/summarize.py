@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from jaxgen.cli.options import Encoding, Header, Output
+from jaxgen.cli.options import Encoding, Header, OutputFile
 from jaxgen.errors import InputError, arguments_spelt
 
 _FLAGS = {"references": "--ref", "reference_fields": "--reference-field", "train_kupiec": "--train"}
@@ -24,7 +24,7 @@ def summarize(
     query: Annotated[str | None, Option(help="Favour sentences with these words.")] = None,
     query_weight: Annotated[float | None, Option(help="How strongly.  [default: 1]")] = None,
     explain: Annotated[bool, Option("--explain", help="Show each score, and why.")] = False,
-    output: Output = None,
+    output: OutputFile = None,
     format: Annotated[Literal["text", "jsonl"], Option(help="Form of the output.")] = "text",
     ref: Annotated[list[Path] | None, Option(help="oracle: true summaries. Repeatable.")] = None,
     language: Annotated[str | None, Option(help="Such as en or ru.  [default: guessed]")] = None,

@@ -75,7 +75,7 @@ def _processor(
         tables=tables,
         weight=weight,
         model_weight=model_weight,
-        share_beam=any(each.shares_beam for each in constraints),
+        share_beam=any(each.share_beam for each in constraints),
         first_id=first_id,
         room=_shared(shared, speller)[1] if shared else 0,
     )

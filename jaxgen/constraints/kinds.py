@@ -21,9 +21,7 @@ from jaxgen.metrics.words import UNSPACED
 class Constraint(Processor):
     """A generator compiles all of a decoder's constraints into one `decoding.Automaton`."""
 
-    @property
-    def shares_beam(self) -> bool:
-        return False
+    share_beam = False
 
     def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
         """Automata that must all accept the output for this source."""
@@ -54,10 +52,6 @@ class Regex(Constraint):
         self.__dict__.update(pattern=pattern, share_beam=share_beam)
         regex_acceptor(pattern)  # A bad pattern is refused here, not in the middle of a file.
 
-    @property
-    def shares_beam(self) -> bool:
-        return self.share_beam
-
     def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
         return [regex_acceptor(self.pattern)]
 
@@ -70,10 +64,6 @@ class Phrases(Constraint):
 
     def __init__(self, phrases: Iterable[str], *, share_beam: bool = True) -> None:
         self.__dict__.update(phrases=_phrases(phrases), share_beam=share_beam)
-
-    @property
-    def shares_beam(self) -> bool:
-        return self.share_beam
 
     def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
         phrases = map(speller.fit_spaces, self.phrases)
@@ -115,6 +105,7 @@ class PerLine(Constraint):
 
     lines: tuple[Constraint | None, ...] = static()
     name: str = static()
+    share_beam: bool = static()
 
     def __init__(
         self, lines: Iterable[Regex | Phrases | Banned | OneOf | None], *, name: str = "PerLine"
@@ -124,10 +115,7 @@ class PerLine(Constraint):
             isinstance(line, Regex | Phrases | Banned | OneOf | None) for line in self.lines
         ):
             raise InputError("PerLine takes a Regex, Phrases, Banned, OneOf or None for each line.")
-
-    @property
-    def shares_beam(self) -> bool:
-        return any(line.shares_beam for line in self.lines if line is not None)
+        self._set("share_beam", any(line.share_beam for line in self.lines if line is not None))
 
 
 def _texts(texts: Iterable[str], name: str) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """From an automaton over characters to one over a vocabulary's pieces, in every possible split."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from jaxgen.constraints import limits
 from jaxgen.constraints.machines import Machine
 from jaxgen.constraints.tables import Moves, TokenAutomaton
 from jaxgen.constraints.utf8 import with_stray_bytes
+from jaxgen.data.pretrained_tokenizers import printed
 from jaxgen.data.vocabulary import tidy
 
 
@@ -138,11 +138,8 @@ class _Walk:
 
 def _letters(piece: str | bytes) -> str:
     """The piece's whole characters, and a stand-in for each of its other bytes."""
-    if isinstance(piece, bytes):
-        return piece.decode("utf-8", "surrogateescape")
-    if re.fullmatch("<0x[0-9A-F]{2}>", piece):
-        return _letters(bytes.fromhex(piece[3:5]))
-    return piece.replace("▁", " ")
+    spelt = piece if isinstance(piece, bytes) else printed(piece)
+    return spelt.decode("utf-8", "surrogateescape")
 
 
 def _with_opening_space(machine: Machine) -> Machine:

@@ -110,8 +110,7 @@ class SentencePieceFile(Tokenizer):
         return [self._ids.get(piece, self.unknown_id) for piece in pieces]
 
     def decode(self, ids: list[int]) -> str:
-        pieces = (self._pieces.get(token, "") for token in ids)
-        spelt = b"".join(byte_of(piece) or piece.replace("▁", " ").encode() for piece in pieces)
+        spelt = b"".join(printed(self._pieces.get(token, "")) for token in ids)
         return spelt.decode(errors="replace").removeprefix(" ")
 
     def piece(self, token: int) -> str | None:
@@ -121,9 +120,11 @@ class SentencePieceFile(Tokenizer):
         return self._ids.get(piece)
 
 
-def byte_of(piece: str) -> bytes | None:
+def printed(piece: str) -> bytes:
+    """What a piece in SentencePiece's spelling stands for.
+
+    >>> printed("<0x0A>"), printed("▁a")
+    (b'\\n', b' a')
     """
-    >>> byte_of("<0x0A>"), byte_of("a")
-    (b'\\n', None)
-    """
-    return bytes.fromhex(piece[3:5]) if re.fullmatch("<0x[0-9A-F]{2}>", piece) else None
+    is_byte = re.fullmatch("<0x[0-9A-F]{2}>", piece)
+    return bytes.fromhex(piece[3:5]) if is_byte else piece.replace("▁", " ").encode()

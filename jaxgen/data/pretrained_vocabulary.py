@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxgen.data.pretrained_tokenizers import Ids, Tokenizer, byte_of
+from jaxgen.data.pretrained_tokenizers import Ids, Tokenizer, printed
 from jaxgen.errors import InputError
 
 # Byte-level pieces write a visible byte as its Latin-1 character, and the others from U+0100 on.
@@ -107,8 +107,9 @@ class PretrainedVocabulary:
 
 def _bytes(piece: str) -> bytes:
     """Of a piece that holds part of a character."""
-    is_byte_level = _BYTES.keys() >= set(piece)
-    return byte_of(piece) or (bytes(map(_BYTES.__getitem__, piece)) if is_byte_level else b"")
+    if piece.startswith("<0x"):
+        return printed(piece)
+    return bytes(map(_BYTES.__getitem__, piece)) if _BYTES.keys() >= set(piece) else b""
 
 
 def _printable(spelt: bytes) -> str:

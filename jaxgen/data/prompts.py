@@ -32,7 +32,7 @@ class TextFormat(Settings):
         return template
 
 
-class Wrapped:
+class Prompted:
     """A vocabulary that puts each text through `wrap` before it encodes it."""
 
     def __init__(self, vocabulary: Any, wrap: Callable[[str], str]) -> None:
@@ -52,7 +52,7 @@ def with_template(vocabulary: Any, template: str | None) -> Any:
     """Only `{source}` is replaced, so other braces are text."""
     if template is None:
         return vocabulary
-    return Wrapped(vocabulary, lambda source: template.replace(SLOT, source))
+    return Prompted(vocabulary, lambda source: template.replace(SLOT, source))
 
 
 def chat_prompt(template: str, special_tokens: dict[str, str], model: str) -> Callable[[str], str]:

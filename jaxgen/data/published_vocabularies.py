@@ -6,7 +6,7 @@ from typing import Any
 
 from jaxgen.data.pretrained_tokenizers import FastTokenizer, Ids, SentencePieceFile, Tokenizer
 from jaxgen.data.pretrained_vocabulary import PretrainedVocabulary
-from jaxgen.data.prompts import TextFormat, Wrapped, chat_prompt, with_template
+from jaxgen.data.prompts import Prompted, TextFormat, chat_prompt, with_template
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.models.pretrained import published
@@ -136,4 +136,4 @@ def _in_chat(files: Pretrained, source: PretrainedVocabulary) -> Any:
         )
     # The template writes the special tokens itself.
     bare = dataclasses.replace(source, opening=(), closing=())
-    return Wrapped(bare, chat_prompt(template, files.special_tokens(), files.name))
+    return Prompted(bare, chat_prompt(template, files.special_tokens(), files.name))

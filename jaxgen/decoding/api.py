@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jaxgen.decoding.decoder import Decoder, check_decoder
-from jaxgen.decoding.driver import Batch
+from jaxgen.decoding.driver import SourceBatch
 from jaxgen.decoding.forcing import Forced, force
 from jaxgen.decoding.hypotheses import Hypotheses, Status
 from jaxgen.decoding.model import StepModel
@@ -78,7 +78,7 @@ def score(
 
 def _checked_batch(
     model: StepModel, sources: Any, max_length: int, ids: Any, limits: Any, **given: Any
-) -> Batch:
+) -> SourceBatch:
     sizes = {np.shape(leaf)[:1] for leaf in jax.tree.leaves(sources)}
     if len(sizes) != 1 or sizes & {(), (0,)}:
         shapes = [np.shape(leaf) for leaf in jax.tree.leaves(sources)][:8]
@@ -99,11 +99,11 @@ def _checked_batch(
     elif limits.min() < 0 or limits.max() > max_length:
         found = f"{limits.min()} to {limits.max()}"
         raise DecodingError(f"limits and lengths must be from 0 to {max_length}, not {found}.")
-    return Batch(model=model, sources=sources, ids=ids, limits=limits, **given)
+    return SourceBatch(model=model, sources=sources, ids=ids, limits=limits, **given)
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
-def _decode(decoder: Decoder, batch: Batch, token_log_probs: bool, attention: bool) -> Any:
+def _decode(decoder: Decoder, batch: SourceBatch, token_log_probs: bool, attention: bool) -> Any:
     def complete(found: Any) -> Any:
         if not isinstance(found, Hypotheses):
             return found
@@ -119,7 +119,7 @@ def _decode(decoder: Decoder, batch: Batch, token_log_probs: bool, attention: bo
     return jax.tree.map(complete, result, is_leaf=lambda node: isinstance(node, Hypotheses))
 
 
-def _force(batch: Batch, found: Hypotheses, attention: bool) -> Forced:
+def _force(batch: SourceBatch, found: Hypotheses, attention: bool) -> Forced:
     size, *outputs, max_length = found.tokens.shape
     tokens, lengths = found.tokens.reshape(size, -1, max_length), found.lengths.reshape(size, -1)
     forced = force(batch, tokens, lengths, attention)
@@ -127,7 +127,7 @@ def _force(batch: Batch, found: Hypotheses, attention: bool) -> Forced:
 
 
 @jax.jit
-def _score(batch: Batch, targets: Array) -> Array:
+def _score(batch: SourceBatch, targets: Array) -> Array:
     return force(batch, targets[:, None], batch.limits[:, None]).token_log_probs[:, 0]
 
 

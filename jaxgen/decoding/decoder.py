@@ -3,10 +3,9 @@
 import dataclasses
 from typing import Any, ClassVar, TypeVar
 
-import jax
 from jaxtyping import Array, Bool
 
-from jaxgen.decoding.driver import Batch, drive
+from jaxgen.decoding.driver import SourceBatch, drive
 from jaxgen.decoding.objectives.base import LENGTH_PENALTIES, Objective, Term
 from jaxgen.decoding.part import DecodingError, Part, choice, integer, number
 from jaxgen.decoding.processors.base import Processor
@@ -14,7 +13,7 @@ from jaxgen.decoding.task import Task
 
 MAX_LENGTH = 65_536
 MAX_ROWS = 16_384
-MAX_TOKENS = 2**23  # in all of one example's hypotheses
+MAX_TOTAL_TOKENS = 2**23  # in all of one example's hypotheses
 
 Inner = TypeVar("Inner", bound="Decoder")
 
@@ -40,17 +39,11 @@ class Decoder(Part):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set("processors", tuple_of(Processor, "processors", self.processors))
-        if self.rows * (self.max_length or 1) > MAX_TOKENS:
+        if self.rows * (self.max_length or 1) > MAX_TOTAL_TOKENS:
             raise DecodingError(
                 f"With {self.rows} hypotheses, max_length must be from 1 to "
-                f"{MAX_TOKENS // self.rows}, not {self.max_length}."
+                f"{MAX_TOTAL_TOKENS // self.rows}, not {self.max_length}."
             )
-
-    @property
-    def is_random(self) -> bool:
-        """Whether the key can change an output, here or in a decoder that this one holds."""
-        held = jax.tree.leaves(vars(self), is_leaf=lambda node: isinstance(node, Decoder))
-        return self.reads_key or any(each.is_random for each in held if isinstance(each, Decoder))
 
     @property
     def rows(self) -> int:
@@ -74,7 +67,7 @@ class Decoder(Part):
         """The example's `Hypotheses`."""
         raise NotImplementedError
 
-    def run(self, batch: Batch) -> Any:
+    def run(self, batch: SourceBatch) -> Any:
         """Decode a whole batch. A decoder with several stages runs each of them here."""
         return drive(self, batch)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jaxgen.decoding.decoder import Decoder
 
 
-class Batch(Part):
+class SourceBatch(Part):
     """The arguments of `decode`, checked and with their defaults filled in."""
 
     model: StepModel
@@ -42,7 +42,7 @@ class _Slots(NamedTuple):
     search: Any
 
 
-def drive(decoder: "Decoder", batch: Batch, given: Any = None) -> Any:
+def drive(decoder: "Decoder", batch: SourceBatch, given: Any = None) -> Any:
     """What `decoder.finish` gives for each example, stacked; zeros for filler rows.
 
     `given` is any pytree with a leading batch axis. Each example finds its row in `task.given`.
@@ -54,7 +54,7 @@ def drive(decoder: "Decoder", batch: Batch, given: Any = None) -> Any:
 
 
 class _Driver:
-    def __init__(self, decoder: "Decoder", batch: Batch, given: Any) -> None:
+    def __init__(self, decoder: "Decoder", batch: SourceBatch, given: Any) -> None:
         if decoder.max_length is None:
             raise DecodingError(f"{type(decoder).__name__} needs max_length to size its buffers.")
         self.decoder, self.batch = decoder, batch

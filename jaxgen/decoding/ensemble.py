@@ -10,8 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxgen.decoding.arrays import log_softmax
-from jaxgen.decoding.members import eos_ids_of, prompt_of
-from jaxgen.decoding.model import StepModel, sized
+from jaxgen.decoding.model import StepModel, eos_ids_of, prompt_of, sized
 from jaxgen.decoding.part import DecodingError, Part, choice
 
 

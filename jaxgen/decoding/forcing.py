@@ -8,9 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxgen.decoding.arrays import log_normaliser, repeat, take, where
-from jaxgen.decoding.driver import Batch
-from jaxgen.decoding.members import checked_logits
-from jaxgen.decoding.model import StepModel, attention_of, sized
+from jaxgen.decoding.driver import SourceBatch
+from jaxgen.decoding.model import StepModel, attention_of, checked_logits, sized
 
 
 class Forced(NamedTuple):
@@ -21,7 +20,7 @@ class Forced(NamedTuple):
 
 
 def force(
-    batch: Batch,
+    batch: SourceBatch,
     targets: Int[Array, "batch n max_length"],
     lengths: Int[Array, "batch n"],
     attention: bool = False,

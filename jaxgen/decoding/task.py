@@ -14,8 +14,15 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jaxgen.decoding.arrays import is_among, log_normaliser, log_softmax, repeat, take, where
 from jaxgen.decoding.hypotheses import Hypotheses, Status
-from jaxgen.decoding.members import checked_logits, eos_ids_of, prompt_of
-from jaxgen.decoding.model import StepModel, attention_of, init_beam, step_rows
+from jaxgen.decoding.model import (
+    StepModel,
+    attention_of,
+    checked_logits,
+    eos_ids_of,
+    init_beam,
+    prompt_of,
+    step_rows,
+)
 from jaxgen.decoding.objectives.base import Objective
 from jaxgen.decoding.part import DecodingError
 from jaxgen.decoding.processors.base import Example, History, Processor, Progress

@@ -67,7 +67,7 @@ def has_setting(name: Named, key: str, settings: Values | None = None) -> bool:
 
 
 def is_random(name: Named, settings: Values) -> bool:
-    """What the decoder's `is_random` would be, with no model loaded."""
+    """Whether the seed can change an output, here or in a decoder that this one holds."""
     part = _find(name)
     held = [each for nest in nests(part) for each in nest.held(_given(settings))]
     return part.reads_key or any(is_random(each, {}) for each in held)

@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding import Hypotheses, Status
+from jaxgen.metrics.segments import as_line
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Output:
     @property
     def line(self) -> str:
         """The text with a space for each line break, as files of outputs hold it."""
-        return " ".join(self.text.splitlines())
+        return as_line(self.text)
 
     def as_json(self) -> dict[str, Any]:
         """Without the fields that do not apply. JSON has no infinity, so that becomes null."""

@@ -11,8 +11,7 @@ from jaxgen import decoding
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.pretrained_tokenizers import FastTokenizer, SentencePieceFile, Tokenizer
 from jaxgen.data.pretrained_vocabulary import PretrainedVocabulary
-from jaxgen.decoding.members import eos_ids_of
-from jaxgen.decoding.model import sized
+from jaxgen.decoding.model import eos_ids_of, sized
 from jaxgen.errors import InputError
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.positions import Positions

@@ -2,7 +2,7 @@
 
 import pkgutil
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jaxgen.errors import InputError, unknown_name
@@ -30,8 +30,8 @@ _CLASSES = {
 NAMES = tuple(_CLASSES)
 
 
-def get(metric: MetricLike, fields: Mapping[str, Any] | None = None, **options: Any) -> Metric:
-    """A built-in metric, in any letter case, or the user's own with these `fields` set.
+def get(metric: MetricLike, **options: Any) -> Metric:
+    """A built-in metric, in any letter case, or the user's own.
 
     `options` are the fields of `Options`. A metric that `get` gave before is returned as it is.
     """
@@ -44,8 +44,8 @@ def get(metric: MetricLike, fields: Mapping[str, Any] | None = None, **options: 
         return pkgutil.resolve_name(f"jaxgen.metrics.{_CLASSES[name]}")(name, Options.of(options))
     from jaxgen.metrics.user_metrics import user_metric
 
-    definition, named = split_name(metric) if isinstance(metric, str) else (metric, {})
-    return user_metric(definition, {**named, **(fields or {})}, Options.of(options))
+    definition, fields = split_name(metric) if isinstance(metric, str) else (metric, {})
+    return user_metric(definition, fields, Options.of(options))
 
 
 def get_all(metrics: MetricLike | Iterable[MetricLike], **options: Any) -> list[Metric]:

@@ -12,7 +12,7 @@ from jaxgen.training.preparation import Prepared
 
 def validation_metric(settings: ValidationSettings) -> metrics.Metric:
     options = {"lowercase": settings.lowercase, "language": settings.language}
-    return metrics.get(code.passed(settings.metric), None, **options)
+    return metrics.get(code.passed(settings.metric), **options)
 
 
 class Validator:

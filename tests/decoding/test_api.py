@@ -11,6 +11,7 @@ import pytest
 from jaxgen import decoding
 from jaxgen.decoding import Beam, Greedy, Status
 from jaxgen.decoding.part import Part, static
+from jaxgen.generation.decoders import is_random
 from tests.decoding import toys
 from tests.decoding.toys import BOS, EOS, Table, assert_same, make_sources, outputs_of
 
@@ -70,9 +71,9 @@ def test_a_decoder_is_random_unless_it_and_those_it_holds_say_otherwise():
     class Noisy(Beam):
         pass
 
-    assert decoding.Sample().is_random and Noisy().is_random
-    assert decoding.HillClimb(seeds=(Greedy(), decoding.Sample())).is_random
-    assert not decoding.HillClimb(seeds=(Greedy(), Beam())).is_random
+    assert is_random(decoding.Sample(), {}) and is_random(Noisy(), {})
+    assert is_random(decoding.HillClimb(seeds=(Greedy(), decoding.Sample())), {})
+    assert not is_random(decoding.HillClimb(seeds=(Greedy(), Beam())), {})
 
 
 @pytest.mark.slow

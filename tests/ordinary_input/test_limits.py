@@ -59,7 +59,7 @@ def test_the_page_gives_the_codes_figures():
         "A source": [intake.MAX_TOKENS, highest(lambda n: load("run", max_tokens=n))],
         "An output": [decoder.MAX_LENGTH],
         "`width` and `samples`": [decoder.MAX_ROWS],
-        "Their product with `max_length`": [decoder.MAX_TOKENS],
+        "Their product with `max_length`": [decoder.MAX_TOTAL_TOKENS],
         "`width` of `diverse-beam`": [diverse_beam.MAX_WIDTH],
         "`samples` of `mbr`": [mbr.MAX_SAMPLES],
         "`frontier` of `astar`": [

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxgen.decoding.arrays import put, take, top_k
 from jaxgen.decoding.decoder import MAX_ROWS
-from jaxgen.decoding.driver import Batch, drive
+from jaxgen.decoding.driver import SourceBatch, drive
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.model import sized
 from jaxgen.decoding.part import DecodingError, integer, static
@@ -74,7 +74,7 @@ class AStar(SeededDecoder, random=False):
     def rows(self) -> int:
         return self.width
 
-    def run(self, batch: Batch) -> Hypotheses:
+    def run(self, batch: SourceBatch) -> Hypotheses:
         fitted, slots = self._fitted(batch)
         return drive(fitted, dataclasses.replace(batch, slots=slots), self.best_seed(batch))
 
@@ -152,7 +152,7 @@ class AStar(SeededDecoder, random=False):
         rest = jnp.zeros(()) if self.heuristic is None else self.heuristic(task, prefixes)
         return task.bound(prefixes.only(jnp.greater(rest, -jnp.inf)), rest)
 
-    def _fitted(self, batch: Batch) -> tuple["AStar", int]:
+    def _fitted(self, batch: SourceBatch) -> tuple["AStar", int]:
         """This search with a frontier that fits in memory, and how many to run side by side."""
         node_bytes, width, frontier = self._node_bytes(batch), self.width, self.frontier
         if frontier is None:
@@ -172,7 +172,7 @@ class AStar(SeededDecoder, random=False):
         slots = max(1, min(_USUAL_BYTES // needed, wanted))
         return dataclasses.replace(self, width=width, frontier=frontier), slots
 
-    def _node_bytes(self, batch: Batch) -> int:
+    def _node_bytes(self, batch: SourceBatch) -> int:
         max_length, zero = self.max_length, jnp.int32(0)
         assert max_length is not None
 

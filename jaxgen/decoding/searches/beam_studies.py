@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from jaxgen.decoding.api import decode
 from jaxgen.decoding.arrays import put, repeat, where
 from jaxgen.decoding.decoder import Decoder
-from jaxgen.decoding.driver import Batch, drive
+from jaxgen.decoding.driver import SourceBatch, drive
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.model import StepModel
 from jaxgen.decoding.objectives.base import Objective
@@ -37,7 +37,7 @@ class _AroundBeam(Decoder):
     def objective(self) -> Objective:
         return self.beam.objective
 
-    def run(self, batch: Batch) -> Any:
+    def run(self, batch: SourceBatch) -> Any:
         return drive(dataclasses.replace(self, processors=self.nested(self.beam).processors), batch)
 
 

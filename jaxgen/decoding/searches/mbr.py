@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxgen.decoding.arrays import take
 from jaxgen.decoding.decoder import MAX_ROWS, Decoder
-from jaxgen.decoding.driver import Batch
+from jaxgen.decoding.driver import SourceBatch
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.part import DecodingError, integer, static
 from jaxgen.decoding.searches.sample import Sample
@@ -48,7 +48,7 @@ class MBR(Decoder, random=False):
     def rows(self) -> int:
         return self.sampler.rows
 
-    def run(self, batch: Batch) -> Hypotheses:
+    def run(self, batch: SourceBatch) -> Hypotheses:
         samples = self.nested(self.sampler).run(batch)
 
         def mean_utility(tokens: Array, lengths: Array) -> Float[Array, " n"]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from jaxgen.decoding.decoder import MAX_ROWS, Decoder, RankingDecoder, tuple_of
-from jaxgen.decoding.driver import Batch, drive
+from jaxgen.decoding.driver import SourceBatch, drive
 from jaxgen.decoding.hypotheses import Hypotheses, Status
 from jaxgen.decoding.part import integer
 from jaxgen.decoding.searches.beam import Beam
@@ -32,10 +32,10 @@ class SeededDecoder(RankingDecoder):
         super().__post_init__()
         self._set("seeds", tuple_of(Decoder, "seeds", self.seeds))
 
-    def run(self, batch: Batch) -> Hypotheses:
+    def run(self, batch: SourceBatch) -> Hypotheses:
         return drive(self, batch, self.best_seed(batch))
 
-    def best_seed(self, batch: Batch) -> Hypotheses:
+    def best_seed(self, batch: SourceBatch) -> Hypotheses:
         ranking: dict[str, Any] = {
             "alpha": self.alpha,
             "length_penalty": self.length_penalty,

@@ -11,8 +11,7 @@ from jaxgen.models.pretrained.family import (
     Id,
     Names,
     Size,
-    Tables,
-    activation,
+    TableNames,
     joined,
 )
 
@@ -22,7 +21,7 @@ _SELF, _CROSS = f"{_THEIRS}.self_attn", f"{_THEIRS}.encoder_attn"
 
 class Bart(Family, frozen=True):
     ARCHITECTURES: ClassVar[tuple[str, ...]] = ("BartForConditionalGeneration", "BartModel")
-    TABLES = Tables("model.shared", "model.encoder.embed_tokens", "model.decoder.embed_tokens")
+    TABLES = TableNames("model.shared", "model.encoder.embed_tokens", "model.decoder.embed_tokens")
     NAMES: ClassVar[Names] = {
         "{stack}/positions": "{stack}.embed_positions",
         "{stack}/embedding_norm": "{stack}.layernorm_embedding",
@@ -72,7 +71,7 @@ class Bart(Family, frozen=True):
             "feedforward_size": self.decoder_ffn_dim,
             "encoder_layers": self.encoder_layers,
             "decoder_layers": self.decoder_layers,
-            "activation": activation(self.activation_function),
+            "activation": self.activation_function,
             "pre_norm": False,
             "embedding_norm": True,
             "positions": "learned",

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from jaxgen.errors import InputError
-from jaxgen.models.pretrained.family import Depth, Family, Id, Names, Size, Tables, joined
+from jaxgen.models.pretrained.family import Depth, Family, Id, Names, Size, TableNames, joined
 from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.models.pretrained.saved_weights import SavedWeights
 from jaxgen.models.transformer.config import TransformerConfig
@@ -19,7 +19,7 @@ _OURS, _THEIRS = "encoder/layers/{n}", "layer.{n}"
 
 class Bert(Family, frozen=True):
     PREFIX = ""
-    TABLES = Tables("embeddings.word_embeddings")
+    TABLES = TableNames("embeddings.word_embeddings")
     NAMES: ClassVar[Names] = {
         "encoder/positions": "embeddings.position_embeddings",
         "encoder/embedding_norm": "embeddings.LayerNorm",

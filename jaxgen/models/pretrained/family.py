@@ -13,11 +13,15 @@ Depth = Annotated[int, pydantic.Field(gt=0, le=1000)]
 Id = pydantic.NonNegativeInt
 Names = Mapping[str, str | tuple[str, ...]]
 
-Activation = Literal["relu", "gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh", "silu", "swish"]
-_ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "silu": "silu", "swish": "silu"}
+_OUR_ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "silu": "silu", "swish": "silu"}
+Activation = Annotated[
+    Literal["relu", "gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh", "silu", "swish"],
+    pydantic.AfterValidator(lambda name: _OUR_ACTIVATIONS.get(name, "gelu_tanh")),
+    pydantic.Field(validate_default=True),
+]
 
 
-class Tables(NamedTuple):
+class TableNames(NamedTuple):
     """The names of the token embeddings. A file keeps tied ones under any of them."""
 
     shared: str
@@ -57,7 +61,7 @@ class Family(Entries, frozen=True):
 
     ARCHITECTURES: ClassVar[tuple[str, ...]]
     PREFIX: ClassVar[str] = "model."
-    TABLES: ClassVar[Tables]
+    TABLES: ClassVar[TableNames]
     NAMES: ClassVar[Names]
     TRANSPOSED: ClassVar[bool] = False
 
@@ -91,10 +95,6 @@ class Family(Entries, frozen=True):
             f"{self.PREFIX}{name.format(stack=stack, n=number)}.{suffix}"
             for name in ([theirs] if isinstance(theirs, str) else theirs)
         )
-
-
-def activation(name: Activation) -> str:
-    return _ACTIVATIONS.get(name, "gelu_tanh")
 
 
 def joined(prefix: str, *names: str) -> tuple[str, ...]:

@@ -4,22 +4,13 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from jaxgen.models.pretrained.family import (
-    Activation,
-    Depth,
-    Family,
-    Id,
-    Names,
-    Size,
-    Tables,
-    activation,
-)
+from jaxgen.models.pretrained.family import Activation, Depth, Family, Id, Names, Size, TableNames
 
 
 class GPT2(Family, frozen=True):
     ARCHITECTURES = ("GPT2LMHeadModel",)
     PREFIX = "transformer."
-    TABLES = Tables("transformer.wte")
+    TABLES = TableNames("transformer.wte")
     TRANSPOSED = True
     NAMES: ClassVar[Names] = {
         "decoder/positions": "wpe",
@@ -56,7 +47,7 @@ class GPT2(Family, frozen=True):
             "feedforward_size": self.n_inner or 4 * self.n_embd,
             "encoder_layers": 0,
             "decoder_layers": self.n_layer,
-            "activation": activation(self.activation_function),
+            "activation": self.activation_function,
             "norm_epsilon": self.layer_norm_epsilon,
             "positions": "learned",
             "max_positions": self.n_positions,

@@ -11,8 +11,7 @@ from jaxgen.models.pretrained.family import (
     Id,
     Names,
     Size,
-    Tables,
-    activation,
+    TableNames,
     joined,
 )
 from jaxgen.models.pretrained.rotary import Rotary
@@ -22,7 +21,7 @@ _OURS, _THEIRS = "decoder/layers/{n}", "layers.{n}"
 
 class Llama(Family, frozen=True):
     ARCHITECTURES = ("LlamaForCausalLM",)
-    TABLES = Tables("model.embed_tokens")
+    TABLES = TableNames("model.embed_tokens")
     NAMES: ClassVar[Names] = {
         "decoder/final_norm": "norm",
         f"{_OURS}/self_attention_norm": f"{_THEIRS}.input_layernorm",
@@ -77,7 +76,7 @@ class Llama(Family, frozen=True):
             "feedforward_size": self.intermediate_size,
             "encoder_layers": 0,
             "decoder_layers": self.num_hidden_layers,
-            "activation": activation(self.hidden_act),
+            "activation": self.hidden_act,
             "gated": True,
             "norm": "rms",
             "norm_epsilon": self.rms_norm_eps,

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from jaxgen.models.pretrained.family import Depth, Family, Id, Names, Size, Tables, joined
+from jaxgen.models.pretrained.family import Depth, Family, Id, Names, Size, TableNames, joined
 
 _ACTIVATIONS = {"gated-gelu": "gelu_tanh", "gated-relu": "relu", "gated-silu": "silu"}
 
@@ -12,7 +12,7 @@ _ACTIVATIONS = {"gated-gelu": "gelu_tanh", "gated-relu": "relu", "gated-silu": "
 class T5(Family, frozen=True):
     ARCHITECTURES = ("T5ForConditionalGeneration", "T5WithLMHeadModel")
     PREFIX = ""
-    TABLES = Tables("shared", "encoder.embed_tokens", "decoder.embed_tokens")
+    TABLES = TableNames("shared", "encoder.embed_tokens", "decoder.embed_tokens")
 
     vocab_size: Size = 32128
     d_model: Size = 512
