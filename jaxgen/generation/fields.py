@@ -142,11 +142,11 @@ def _second_model(key: str, value: Any, generator: Generator) -> decoding.StepMo
         return value
     if isinstance(value, Generator):
         return _model_of(key, value, generator.source, generator.target)
-    return _loaded(key, str(value), generator.source, generator.target, **generator.load_options)
+    return _loaded(key, str(value), generator.source, generator.target, **generator.load_options)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=2)
-def _loaded(key: str, run: str, source: Any, target: Any, **options: Any) -> decoding.StepModel:
+def _loaded(key: str, run: str, source: Vocabulary, target: Vocabulary, **options: Any) -> Any:
     """A grid over a second model's weight holds one copy of that model."""
     return _model_of(f"{key}={run}", load(run, **options), source, target)
 

@@ -68,7 +68,7 @@ class TextUtility:
         own = {k.partition(".")[2]: v for k, v in settings.items() if k.startswith("utility.")}
         metric = settings.get("utility", "chrf")
         if isinstance(metric, cls):
-            metric, own = metric._definition, metric._settings | own
+            return cls(metric._definition, **metric._settings | own)
         return cls(metric, **own)
 
     def expected(self, samples: list[str], source: str) -> Float[np.ndarray, " samples"]:

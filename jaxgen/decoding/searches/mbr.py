@@ -72,8 +72,9 @@ def choose(samples: Hypotheses, expected: Float[ArrayLike, "batch n"], n_best: i
         found = found.distinct() if n_best > 1 else found  # Its cost is quadratic.
         return take(found, jax.lax.top_k(found.scores, n_best)[1])
 
-    details = {"token_log_probs": samples.token_log_probs, "attention": samples.attention}
-    scored = Hypotheses(*samples[:5])._replace(scores=jnp.asarray(expected), **details)
+    scored = Hypotheses(
+        *samples[:5], token_log_probs=samples.token_log_probs, attention=samples.attention
+    )._replace(scores=jnp.asarray(expected))
     return jax.lax.map(best, scored)._replace(model_calls=samples.model_calls)
 
 
