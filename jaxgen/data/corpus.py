@@ -62,8 +62,9 @@ def read_pairs(settings: CorpusSettings, split: Split) -> Iterator[tuple[str, st
     Several references come as several pairs. A named data set's sources are one line each, as
     `export` writes them for decoding. All other text is untouched.
     """
-    examples = read_as_trained(settings, split)
-    return examples and ((source, target) for source, targets in examples for target in targets)
+    if (examples := read_as_trained(settings, split)) is None:
+        return None
+    return ((source, target) for source, targets in examples for target in targets)
 
 
 def read_as_trained(settings: CorpusSettings, split: Split) -> Iterator[Segment] | None:
