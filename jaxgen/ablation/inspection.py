@@ -101,9 +101,15 @@ def drawable_decoder(name: str | None, settings: Values, generator: Generator) -
     return make_decoder(name, settings, generator)
 
 
+class _GreedyBeam(decoding.Beam, random=False):
+    """Its penalties scale the logits, as those of greedy search do."""
+
+    expand = decoding.Greedy.expand  # type: ignore[assignment]
+
+
 def _as_beam(decoder: decoding.Decoder) -> decoding.Beam:
     if type(decoder) is decoding.Greedy:
-        return decoding.Beam(width=1, alpha=0, stop="finished", **vars(decoder))
+        return _GreedyBeam(width=1, alpha=0, stop="finished", **vars(decoder))
     if type(decoder) is not decoding.Beam:
         raise InputError(f"inspect draws beam and greedy search, not {type(decoder).__name__}.")
     return decoder

@@ -104,3 +104,15 @@ def test_greedy_search_and_constraints_give_what_generate_gives(generator, page)
     for decoder in decoding.Greedy(), required, impossible:
         output = jaxgen.inspect(generator, SOURCE, decoder, out=page, ref=TARGET)
         assert [output.text] == generator.generate([SOURCE], decoder)
+
+
+@pytest.mark.contract
+def test_a_penalty_under_greedy_search_scales_what_it_does_in_generate(generator, page):
+    greedy, line = (
+        decoding.Greedy(processors=(decoding.RepetitionPenalty(penalty=1.05),)),
+        "Hund Hund Hund",
+    )
+    ((expected,),) = generator.stream([line], greedy)
+    found = jaxgen.inspect(generator, line, greedy, out=page)
+    assert len(set(expected.tokens)) < len(expected.tokens)
+    assert (found.text, found.score) == (expected.text, pytest.approx(expected.score, abs=1e-5))

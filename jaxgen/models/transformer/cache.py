@@ -122,7 +122,7 @@ def _as_more_beams(size: int, is_batched: list, *arguments: Any) -> tuple[Attend
 
     found = _in_groups(*jax.tree.map(flat, list(arguments), is_batched))
     unflat = jax.tree.map(lambda leaf: leaf.reshape(size, -1, *leaf.shape[1:]), found)
-    return unflat, Attended(True, True, True)
+    return unflat, jax.tree.map(lambda _: True, unflat)
 
 
 # A loop that ends where the entries do has no gradient.

@@ -6,6 +6,7 @@ This runs outside `jit`, so one compiled layer serves every layer.
 import bisect
 from collections.abc import Iterator, Sequence
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -19,13 +20,13 @@ Texts = Sequence[Sequence[int]]
 
 def encode_texts(model: Transformer, texts: Texts) -> list[Float[np.ndarray, "*parts tokens size"]]:
     """What `model.encode` gives for each text."""
-    found = {}
+    found: dict[int, np.ndarray] = {}
     for size, parts in _packs(list(map(len, texts))):
         tokens, positions, owners = np.zeros((3, size), np.int32) - np.int32([[1], [0], [1]])
         for index, part in parts.items():
             tokens[part], owners[part] = texts[index], index
             positions[part] = np.arange(len(texts[index]))
-        encoding = np.asarray(model.encode(tokens, positions, owners))
+        encoding = np.asarray(model.encode(*jax.device_put((tokens, positions, owners))))
         found |= {index: encoding[..., part, :] for index, part in parts.items()}
     return [found[index] for index in range(len(texts))]
 
