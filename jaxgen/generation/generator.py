@@ -104,7 +104,7 @@ class Generator:
         intake.report()
         if truncated:
             log.warning(
-                "%d outputs were truncated at the length limit. Set it with -s max_length=N.",
+                "%d outputs were truncated at the length limit. Raise the setting max_length.",
                 truncated,
             )
         if filled:

@@ -109,8 +109,8 @@ def test_greedy_search_and_constraints_give_what_generate_gives(generator, page)
 @pytest.mark.contract
 def test_a_penalty_under_greedy_search_scales_what_it_does_in_generate(generator, page):
     greedy, line = (
-        decoding.Greedy(processors=(decoding.RepetitionPenalty(penalty=1.05),)),
-        "Hund Hund Hund",
+        decoding.Greedy(processors=(decoding.RepetitionPenalty(penalty=0.1),)),
+        "der Hund läuft",
     )
     ((expected,),) = generator.stream([line], greedy)
     found = jaxgen.inspect(generator, line, greedy, out=page)
