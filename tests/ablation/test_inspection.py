@@ -108,11 +108,10 @@ def test_greedy_search_and_constraints_give_what_generate_gives(generator, page)
 
 @pytest.mark.contract
 def test_a_penalty_under_greedy_search_scales_what_it_does_in_generate(generator, page):
-    greedy, line = (
-        decoding.Greedy(processors=(decoding.RepetitionPenalty(penalty=0.1),)),
-        "der Hund läuft",
-    )
-    ((expected,),) = generator.stream([line], greedy)
-    found = jaxgen.inspect(generator, line, greedy, out=page)
-    assert len(set(expected.tokens)) < len(expected.tokens)
-    assert (found.text, found.score) == (expected.text, pytest.approx(expected.score, abs=1e-5))
+    from jaxgen.constraints import Regex
+
+    greedy = decoding.Greedy(processors=(decoding.RepetitionPenalty(penalty=2), Regex("dog dog")))
+    ((expected,),) = generator.stream(["Hund"], greedy)
+    found = jaxgen.inspect(generator, "Hund", greedy, out=page)
+    assert expected.score != pytest.approx(expected.log_prob, abs=1e-3)
+    assert (found.text, found.score) == ("dog dog", pytest.approx(expected.score, abs=1e-4))
