@@ -50,10 +50,7 @@ def test_set(name: str) -> dict[str, Sequence[str]]:
 
 def described(run: str) -> str:
     last = RunFolder(run).history()[-1]
-    minutes = last["seconds"] / 60
-    return (
-        f"Training took {minutes:.1f} minutes, for {last['step']} steps or {last['epoch']} epochs."
-    )
+    return f"It trained for {last['step']} steps, or {last['epoch']} epochs."
 
 
 def table(
