@@ -10,12 +10,18 @@ from jaxgen.cli import metric_options, options
 def evaluate(
     hypotheses: Annotated[
         list[str],
-        Argument(metavar="HYP...", help="A file for each system; - is standard input."),
+        Argument(
+            metavar="HYP...", help="A text or n-best file for each system; - is standard input."
+        ),
     ],
-    ref: metric_options.References,
+    ref: metric_options.References = [],  # noqa: B006
     metric: metric_options.Metrics = None,
+    oracle: metric_options.Oracle = False,
+    diversity: metric_options.Diversity = False,
+    by_length: metric_options.ByLength = False,
+    length_edges: metric_options.LengthEdges = None,
     source: Annotated[
-        str | None, Option(metavar="FILE", help="The sources, for a metric that reads them.")
+        str | None, Option(metavar="FILE", help="For --by-length, or a metric that reads them.")
     ] = None,
     source_column: options.SourceColumn = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, an object a system.")] = False,
@@ -36,6 +42,10 @@ def evaluate(
         hypotheses,
         ref,
         metric,
+        oracle=oracle,
+        diversity=diversity,
+        by_length=by_length,
+        length_edges=length_edges,
         source=source,
         source_column=source_column,
         hyp_column=hyp_column,

@@ -24,8 +24,23 @@ rouge1, rouge2: F1 of words, or of word pairs
 rougeL: F1 of the longest common subsequence
 rougeLsum: rougeL, sentence by sentence
 bertscore: similarity of token embeddings
+distinct-1 to -4: share of distinct n-grams
+self-bleu: likeness of a source's outputs
+repetition: share of repeated 4-grams
+oracle-NAME: of each source's best output
 FILE.py:NAME: your own function or Metric class"""
 Metrics = Annotated[list[str] | None, Option(metavar="NAME", help=_METRICS_HELP)]
+Oracle = Annotated[bool, Option("--oracle", help="Also score the best output of each n-best list.")]
+Diversity = Annotated[
+    bool, Option("--diversity", help="Add distinct-1, distinct-2, self-bleu and repetition.")
+]
+ByLength = Annotated[
+    bool, Option("--by-length", help="Also score each quartile of the sources' lengths.")
+]
+LengthEdges = Annotated[
+    str | None,
+    Option(metavar="N,N...", help="In place of quartiles, the lengths at which groups end."),
+]
 PairedTest = Annotated[
     Literal["randomization", "bootstrap"], Option(help="Paired test against the baseline.")
 ]

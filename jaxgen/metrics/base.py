@@ -14,7 +14,15 @@ from numpy.typing import ArrayLike
 
 from jaxgen.errors import InputError
 from jaxgen.metrics.options import Options
-from jaxgen.metrics.segments import NoSources, References, clean_hypotheses, clean_references
+from jaxgen.metrics.segments import (
+    NBest,
+    NoSources,
+    Outputs,
+    References,
+    clean_hypotheses,
+    clean_lists,
+    clean_references,
+)
 from jaxgen.metrics.words import words
 
 MAX_SEGMENT_CHARACTERS = 8_000_000
@@ -23,6 +31,8 @@ Statistics = Float[np.ndarray, "segments statistic"]
 Sums = Float[np.ndarray, "*batch statistic"]
 ScoreArray = Float[np.ndarray, "*batch"]
 PairScores = Float[np.ndarray, "candidates references"]
+Measure = Callable[[Sequence[tuple[int, Any]]], Statistics]
+"""From pairs of a segment's number and a hypothesis, to a row for each."""
 
 
 class SegmentMeasure(NamedTuple):
@@ -45,6 +55,9 @@ class Metric:
     identity = ""
     """What a user's metric adds to its signature: its fields and a digest of its code."""
     higher_is_better = True
+    reads_lists = False
+    """Whether it reads all the outputs of a segment, and not the first alone."""
+    reads_references = True
     decimals = 2
     max_words = 1_000_000
     """The longest segment accepted. Lower where the cost grows faster than the length."""
@@ -71,6 +84,13 @@ class Metric:
             )
 
         return SegmentMeasure(signature(references, case=self.options.case), measure)
+
+    def list_statistics(self, lists: NBest, measure: Measure) -> Statistics:
+        """A row for each segment, given all its outputs."""
+        return measure([(segment, texts[0]) for segment, texts in enumerate(lists)])
+
+    def applies_to(self, lists: NBest) -> bool:
+        return True
 
     def score(self, totals: Sums) -> ScoreArray:
         """The score of statistics summed over segments, for any leading axes."""
@@ -109,7 +129,7 @@ class Scorer:
         self._check_lengths("reference", [max(texts, key=len) for texts in self.references])
         self.sources: Sequence[str] = NoSources(metric.name)
         if sources is not None:
-            texts = self._one_a_segment(sources, "sources")
+            texts = self._one_a_segment(clean_hypotheses(sources, "sources"), "sources")
             self.sources = [unicodedata.normalize("NFC", text) for text in texts]
         self._signature, self._measure = metric.prepare(self.references, self.sources)
         self._seen: dict[tuple[int, str], np.ndarray] = {}
@@ -120,17 +140,19 @@ class Scorer:
         parts = self._signature, self.metric.identity, "unicode:nfc" * self._normalized
         return "|".join(filter(None, parts))
 
-    def statistics(self, hypotheses: Iterable[str]) -> Statistics:
-        hypotheses = self._nfc(self._one_a_segment(hypotheses, "hypotheses"))
-        self._check_lengths("hypothesis", hypotheses)
-        if new := [pair for pair in enumerate(hypotheses) if pair not in self._seen]:
-            self._seen.update(zip(new, self.measure(new), strict=True))
-        return np.array([self._seen[pair] for pair in enumerate(hypotheses)])
+    def statistics(self, hypotheses: Outputs) -> Statistics:
+        lists = self._checked(hypotheses, most=None if self.metric.reads_lists else 1)
+        return self.metric.list_statistics(lists, self._measure_once)
 
-    def corpus_score(self, hypotheses: Iterable[str]) -> float:
+    def of_every_output(self, hypotheses: Outputs) -> Statistics:
+        """A row for each output of each segment in turn."""
+        lists = enumerate(self._checked(hypotheses))
+        return self._measure_once([(segment, text) for segment, texts in lists for text in texts])
+
+    def corpus_score(self, hypotheses: Outputs) -> float:
         return float(self.metric.score(self.statistics(hypotheses).sum(0)))
 
-    def measure(self, pairs: Sequence[tuple[int, str]]) -> Statistics:
+    def measure(self, pairs: Sequence[tuple[int, Any]]) -> Statistics:
         """A row for each pair of a segment's number and a hypothesis."""
         found = self._measure(*zip(*pairs, strict=True))
         rows = numbers(found, self.metric, (len(pairs),), rows=True)
@@ -144,13 +166,23 @@ class Scorer:
             )
         return rows
 
+    def _measure_once(self, pairs: Sequence[tuple[int, Any]]) -> Statistics:
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._seen]:
+            self._seen.update(zip(new, self.measure(new), strict=True))
+        return np.array([self._seen[pair] for pair in pairs])
+
+    def _checked(self, hypotheses: Outputs, most: int | None = None) -> NBest:
+        given = self._one_a_segment(clean_lists(hypotheses), "hypotheses")
+        lists = [self._nfc(texts[:most]) for texts in given]
+        self._check_lengths("hypothesis", [max(texts, key=len) for texts in lists])
+        return lists
+
     def _nfc(self, texts: list[str]) -> list[str]:
         normal = [unicodedata.normalize("NFC", text) for text in texts]
         self._normalized |= normal != texts
         return normal
 
-    def _one_a_segment(self, given: Iterable[str], name: str) -> list[str]:
-        texts = clean_hypotheses(given, name)
+    def _one_a_segment(self, texts: list, name: str) -> list:
         if len(texts) != len(self.references):
             raise InputError(
                 f"There are {len(texts):,} {name} but references for "

@@ -1,16 +1,30 @@
 """Several systems under several metrics: what `jaxgen evaluate` computes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import is_dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
 from jaxgen.data.texts import items, one_or_many
-from jaxgen.errors import InputError
-from jaxgen.metrics.files import Lists, read_outputs, read_references, read_sources
-from jaxgen.metrics.registry import MetricLike, default_metrics, get_all
-from jaxgen.metrics.segments import References, clean_hypotheses, clean_references
+from jaxgen.errors import InputError, argument
+from jaxgen.metrics.base import Metric, Statistics
+from jaxgen.metrics.diversity import Distinct
+from jaxgen.metrics.files import Lists, read_lists, read_references, read_sources
+from jaxgen.metrics.lengths import Edges, length_groups
+from jaxgen.metrics.oracle import Oracle
+from jaxgen.metrics.registry import DIVERSITY, MetricLike, default_metrics, get_all
+from jaxgen.metrics.results import Results, format_results
+from jaxgen.metrics.segments import (
+    NBest,
+    Outputs,
+    References,
+    clean_hypotheses,
+    clean_lists,
+    clean_references,
+)
 from jaxgen.metrics.significance import (
     DEFAULT_TEST,
     Test,
@@ -20,57 +34,129 @@ from jaxgen.metrics.significance import (
     keeps_its_level,
 )
 
-Results = list[dict[str, dict[str, Any]]]
-"""For each system and metric name: `score`, `low`, `high`, `signature`, `higher_is_better`,
-`decimals`, `resamples` and the metric's details. From the second system on, also `test`,
-`p_value` and `p_holm` against the first."""
+__all__ = ["Results", "evaluate", "evaluate_files", "format_results"]
 
 
 def evaluate(
-    systems: Iterable[Iterable[str]],
-    references: References,
+    systems: Iterable[Outputs] | Mapping[str, Outputs],
+    references: References | None = None,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     *,
     sources: Iterable[str] | None = None,
+    oracle: bool = False,
+    diversity: bool = False,
+    by_length: bool = False,
+    length_edges: Edges = None,
     test: Test = DEFAULT_TEST,
     resamples: int | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Results:
-    """Score each system's outputs. `options` are the fields of `jaxgen.metrics.Options`."""
+    """Score each system's outputs, and test each against the first.
+
+    Args:
+        systems: A list of systems, a dictionary of them by name, or what one call of `generate`
+            or `stream` gave. For each segment a system has a text, or a list with the best first.
+        references: For each segment a text, or a list of them. Diversity needs none.
+        oracle: Also score the best output of each list.
+        diversity: Add distinct-1, distinct-2, repetition and, for lists, self-BLEU.
+        by_length: Also score each quartile of the lengths of the `sources`.
+        length_edges: In place of quartiles, the lengths at which groups end.
+        options: The fields of `jaxgen.metrics.Options`.
+    """
     check_resampling(test, resamples, seed)
-    outputs = [
-        clean_hypotheses(texts, f"systems[{place}]")
-        for place, texts in enumerate(items(systems, "systems"))
-    ]
-    if not outputs:
-        raise InputError("There is nothing to score. Give at least one system's outputs.")
-    references = clean_references(references)
+    outputs = _by_name(systems)
+    first = next(iter(outputs.values()))
+    references = None if references is None else clean_references(references)
     sources = None if sources is None else clean_hypotheses(sources, "sources")
+    chosen = _choose(metrics, references, outputs.values(), oracle, diversity, options)
+    groups = {}
+    if by_length or length_edges is not None:
+        if not sources:
+            raise InputError(f"Scores by length need the sources. Give {argument('source')}.")
+        groups = length_groups(sources, length_edges)
     resamples = resamples or default_resamples(len(outputs))
-    if len(outputs) > 1 and not keeps_its_level(test, len(references)):
+    fewest = min(map(len, groups.values() or [first]))
+    if len(outputs) > 1 and not keeps_its_level(test, fewest):
         log.warning("On so few segments the %s test's p-values are too small.", test)
-    results: Results = [{} for _ in outputs]
-    for metric in get_all(metrics or default_metrics(references, **options), **options):
-        scorer = metric.against(references, sources)
-        statistics = list(map(scorer.statistics, outputs))
-        estimates = compare(metric, statistics, test=test, resamples=resamples, seed=seed)
+
+    def estimate(metric: Metric, statistics: list[Statistics]) -> list[dict[str, Any]]:
+        found = compare(metric, statistics, test=test, resamples=resamples, seed=seed)
+        return [{k: v for k, v in vars(each).items() if v is not None} for each in found]
+
+    results = Results([{} for _ in outputs], list(outputs))
+    for metric in chosen:
+        scorer = metric.against(first if references is None else references, sources)
+        statistics = list(map(scorer.statistics, outputs.values()))
         shared = {
             "signature": scorer.signature,
             "higher_is_better": metric.higher_is_better,
             "decimals": metric.decimals,
             "resamples": resamples,
         }
-        for result, rows, estimate in zip(results, statistics, estimates, strict=True):
-            known = {k: v for k, v in vars(estimate).items() if v is not None}
-            tested = {"test": test} if "p_value" in known else {}
-            result[metric.name] = known | tested | shared | metric.details(rows.sum(0))
+        entries = estimate(metric, statistics)
+        for result, entry, rows, lists in zip(
+            results, entries, statistics, outputs.values(), strict=True
+        ):
+            entry |= ({"test": test} if "p_value" in entry else {}) | shared
+            entry |= metric.details(rows.sum(0))
+            if isinstance(metric, Distinct):
+                entry["corpus"] = float(metric.score(scorer.measure([(0, [*chain(*lists)])])[0]))
+            result[metric.name] = entry
+        for name, segments in groups.items():
+            parts = estimate(metric, [rows[segments] for rows in statistics])
+            for entry, part in zip(entries, parts, strict=True):
+                entry.setdefault("by_length", {})[name] = part | {"segments": len(segments)}
     return results
+
+
+def _by_name(systems: Any) -> dict[str, NBest]:
+    if isinstance(systems, Mapping):
+        found = {str(key): clean_lists(each, f"systems[{key!r}]") for key, each in systems.items()}
+    else:
+        given = list(items(systems, "systems"))
+        given = [given] if given and _is_segment(given[0]) else given
+        found = {str(n + 1): clean_lists(each, f"systems[{n}]") for n, each in enumerate(given)}
+    if not found:
+        raise InputError("There is nothing to score. Give at least one system's outputs.")
+    return dict(found)
+
+
+def _is_segment(item: Any) -> bool:
+    """A text or a list of `Output`s, unlike a list of texts, cannot be a whole system."""
+    return isinstance(item, str) or (isinstance(item, list) and any(map(is_dataclass, item[:1])))
+
+
+def _choose(
+    metrics: Any,
+    references: References | None,
+    systems: Iterable[NBest],
+    oracle: bool,
+    diversity: bool,
+    options: dict[str, Any],
+) -> list[Metric]:
+    if not metrics and not (diversity and references is None):
+        metrics = default_metrics(references or [], **options)
+    chosen = get_all(metrics or (), **options)
+    if references is None and (oracle or any(metric.reads_references for metric in chosen)):
+        raise InputError(
+            "Give references, with --ref or in Python as a list. "
+            f"Only {argument('diversity')} needs none."
+        )
+    if (most := max(map(len, chain(*systems)), default=0)) == 1 and oracle:
+        log.warning("Each source has one output, so the oracle has no choice to make.")
+    if most > 1 and (plain := [metric.name for metric in chosen if not metric.reads_lists]):
+        log.info("%s: of a source's outputs, the first is scored.", ", ".join(plain))
+    chosen += [Oracle(metric) for metric in chosen if oracle and not metric.reads_lists]
+    for metric in get_all(DIVERSITY, **options) if diversity else ():
+        if all(map(metric.applies_to, systems)):
+            chosen.append(metric)
+    return get_all(chosen)
 
 
 def evaluate_files(
     hypotheses: Sequence[str | Path],
-    references: Sequence[str | Path],
+    references: Sequence[str | Path] = (),
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     *,
     source: str | Path | None = None,
@@ -87,55 +173,25 @@ def evaluate_files(
     hypotheses, references = one_or_many(hypotheses), one_or_many(references)
     check_one_stdin([*hypotheses, *references, source or ""])
     reading: Any = {"header": header, "encoding": encoding}
-    segments = read_references(
-        references, columns=ref_columns, group_by=group_by, lists=ref_lists, **reading
-    )
-    systems = [read_outputs(path, column=hyp_column, **reading) for path in hypotheses]
-    for path, outputs in zip(hypotheses, systems, strict=True):
-        check_same_length(
-            (file_name(path), len(outputs)), (file_name(references[0]), len(segments))
+    segments = None
+    if references:
+        segments = read_references(
+            references, columns=ref_columns, group_by=group_by, lists=ref_lists, **reading
         )
+    systems = [read_lists(path, column=hyp_column, **reading) for path in hypotheses]
+    names = list(map(file_name, hypotheses))
+    counts = list(zip(names, map(len, systems), strict=True))
     if source is not None:
-        settings["sources"] = sources = read_sources(
-            source, column=source_column, group_by=group_by, header=header, encoding=encoding
+        settings["sources"] = read_sources(
+            source, column=source_column, group_by=group_by, **reading
         )
-        check_same_length(
-            (file_name(source), len(sources)), (file_name(references[0]), len(segments))
-        )
-    if not segments:
-        raise InputError(f"{file_name(references[0])} is empty. There is nothing to score.")
-    if blank := sum(not "".join(texts).strip() for texts in segments):
+        counts.append((file_name(source), len(settings["sources"])))
+    if segments is not None:
+        counts.append((file_name(references[0]), len(segments)))
+    for count in counts:
+        check_same_length(count, counts[-1])
+    if counts and not counts[-1][1]:
+        raise InputError(f"{counts[-1][0]} is empty. There is nothing to score.")
+    if blank := sum(not "".join(texts).strip() for texts in segments or ()):
         log.warning(f"Segments with no reference, scored against an empty one: {blank:,}.")
-    return evaluate(systems, segments, metrics, **settings)
-
-
-def format_results(results: Results, names: Sequence[str]) -> str:
-    """A table for each metric, with a row for each system."""
-    parts = [_table(metric, [result[metric] for result in results], names) for metric in results[0]]
-    if "test" in (last := next(iter(results[-1].values()))):
-        parts.append(f"p: two-sided paired {last['test']} test, {last['resamples']:,} resamples.")
-    return "\n\n".join(parts)
-
-
-def _table(name: str, entries: list[dict[str, Any]], systems: Sequence[str]) -> str:
-    last = entries[-1]
-    number = f"{{:.{last['decimals']}f}}".format
-    columns = {
-        "score": [number(entry["score"]) for entry in entries],
-        "95% interval": [f"{number(entry['low'])} to {number(entry['high'])}" for entry in entries],
-    }
-    for heading, key in [("p", "p_value"), ("Holm p", "p_holm")][: len(entries) - 1]:
-        columns[heading] = ["baseline", *(f"{entry[key]:.3g}" for entry in entries[1:])]
-    if name == "classroom-bleu":
-        columns["precisions"] = [
-            " ".join(map("{}/{}".format, entry["matches"], entry["ngrams"])) for entry in entries
-        ]
-        columns["penalty"] = [f"{entry['brevity_penalty']:.3f}" for entry in entries]
-    aligned = [
-        [cell.rjust(max(map(len, [heading, *cells]))) for cell in [heading, *cells]]
-        for heading, cells in columns.items()
-    ]
-    aligned.append(["system", *(text if text.isprintable() else repr(text) for text in systems)])
-    direction = "" if last["higher_is_better"] else ", lower is better"
-    rows = ["  " + "  ".join(cells) for cells in zip(*aligned, strict=True)]
-    return "\n".join([f"{name}{direction}: {last['signature']}", *rows])
+    return Results(evaluate(systems, segments, metrics, **settings), names)

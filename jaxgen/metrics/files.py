@@ -7,8 +7,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from jaxgen.data import nbest
 from jaxgen.data.columns import read_column
-from jaxgen.data.lines import check_same_length, compose, file_name, load_lines
+from jaxgen.data.lines import (
+    check_same_length,
+    compose,
+    file_name,
+    load_chunks,
+    load_lines,
+    split_lines,
+)
 from jaxgen.data.rows import table_format
 from jaxgen.data.tables import Table
 from jaxgen.data.texts import one_or_many
@@ -24,12 +32,30 @@ def read_outputs(
     header: bool | None = None,
     encoding: str = "utf-8-sig",
 ) -> list[str]:
-    """A text file's lines, or a table's column: by default `text`, as `generate` writes it."""
-    if not table_format(path):
-        return load_lines(path, encoding, nfc=False)
+    """The first output of each segment."""
+    return [texts[0] for texts in read_lists(path, column=column, header=header, encoding=encoding)]
+
+
+def read_lists(
+    path: str | Path,
+    *,
+    column: str | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8-sig",
+) -> list[list[str]]:
+    """Each segment's outputs: from an n-best file, a text file's line, or a table's column."""
+    name, kind = file_name(path), table_format(path)
+    if kind in (None, "json") and (not kind or column in (None, "text")):
+        is_nbest, chunks = nbest.peek(load_chunks(path, encoding))
+        if is_nbest:
+            lines = nbest.by_line(nbest.read_rows(chunks, name), name)
+            return [[row["text"] for row in rows if nbest.is_real(row)] or [""] for rows in lines]
+        if not kind:
+            return [[line] for line in split_lines(chunks, name)]
     table = Table(path, encoding, held=True)
     named = table.find("text") if table.has_keys or header is not False else None
-    return table.texts(column or named or table.only_column("hyp_column"), header)
+    cells = table.texts(column or named or table.only_column("hyp_column"), header)
+    return [[cell] for cell in cells]
 
 
 def read_sources(

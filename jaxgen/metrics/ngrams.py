@@ -62,6 +62,13 @@ def _chunk_matches(
     return np.stack(matches, axis=1)
 
 
+def matches_within(texts: Sequence[Symbols], orders: int) -> Int[np.ndarray, "texts orders"]:
+    """`corpus_matches` of each text with all the others as its references, in linear time."""
+    found = _features(texts, np.zeros(len(texts), np.int64), orders)
+    shared = (owners[np.bincount(features)[features] > 1] for owners, features in found)
+    return np.stack([np.bincount(owners, minlength=len(texts)) for owners in shared], axis=1)
+
+
 def pairwise_matches(
     texts: Sequence[Symbols],
     rows: Int[np.ndarray, " rows"],

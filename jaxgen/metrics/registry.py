@@ -8,7 +8,8 @@ from typing import Any
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.metrics.base import Metric
 from jaxgen.metrics.options import Options
-from jaxgen.metrics.segments import References, clean_references
+from jaxgen.metrics.oracle import Oracle
+from jaxgen.metrics.segments import Outputs, References, clean_references
 
 MetricLike = str | Metric | Callable[..., Any]
 """A built-in's name, `FILE.py:NAME` or `MODULE:NAME`; or what those name."""
@@ -28,6 +29,10 @@ _CLASSES = {
     "bertscore": "bertscore:BertScore",
 }
 NAMES = tuple(_CLASSES)
+_CLASSES |= {f"distinct-{order}": "diversity:Distinct" for order in (1, 2, 3, 4)}
+_CLASSES |= {"self-bleu": "diversity:SelfBleu", "repetition": "diversity:Repetition"}
+_CLASSES |= {f"repetition-{order}": "diversity:Repetition" for order in (1, 2, 3, 4)}
+DIVERSITY = ("distinct-1", "distinct-2", "self-bleu", "repetition")
 
 
 def get(metric: MetricLike, **options: Any) -> Metric:
@@ -38,9 +43,11 @@ def get(metric: MetricLike, **options: Any) -> Metric:
     if isinstance(metric, Metric) and (metric.identity or is_built_in(metric)):
         return metric
     if isinstance(metric, str) and ":" not in metric:
-        name = next((known for known in NAMES if known.lower() == metric.lower()), None)
+        if metric.lower().startswith("oracle-"):
+            return Oracle(get(metric.partition("-")[2], **options))
+        name = next((known for known in _CLASSES if known.lower() == metric.lower()), None)
         if name is None:
-            raise unknown_name("metric", metric, [*NAMES, "FILE.py:NAME"])
+            raise unknown_name("metric", metric, [*_CLASSES, "oracle-bleu", "FILE.py:NAME"])
         return pkgutil.resolve_name(f"jaxgen.metrics.{_CLASSES[name]}")(name, Options.of(options))
     from jaxgen.metrics.user_metrics import user_metric
 
@@ -83,7 +90,7 @@ def default_metrics(references: References, **options: Any) -> tuple[str, ...]:
 
 def corpus_score(
     name: MetricLike,
-    hypotheses: Iterable[str],
+    hypotheses: Outputs,
     references: References,
     sources: Iterable[str] | None = None,
     **options: Any,

@@ -8,6 +8,10 @@ from jaxgen.errors import InputError, argument
 
 References = Sequence[Sequence[str]]
 """`references[i]` holds the references of segment i. Their number may vary."""
+NBest = Sequence[Sequence[str]]
+"""The outputs of each segment, best first."""
+Outputs = Iterable[Any]
+"""For each segment a text, or a list of them, best first, as `Generator.stream` gives too."""
 
 
 class NoSources(Sequence[str]):
@@ -29,6 +33,19 @@ def clean_hypotheses(hypotheses: Iterable[str], name: str = "hypotheses") -> lis
     """Not yet in NFC, like the references: a scorer must see whether that changes them."""
     _refuse_dictionary(hypotheses, name)
     return list(clean_texts(hypotheses, name, nfc=False))
+
+
+def clean_lists(outputs: Outputs, name: str = "hypotheses") -> list[list[str]]:
+    """Each segment's outputs. One with none gets an empty text."""
+
+    def clean(given: Any, name: str) -> list[str]:
+        if not isinstance(given, list | tuple):
+            return [clean_text(given, name, nfc=False)]
+        real = (one for one in given if getattr(one, "status", None) != "empty")
+        return clean_hypotheses((getattr(one, "text", one) for one in real), name) or [""]
+
+    _refuse_dictionary(outputs, name)
+    return [clean(given, f"{name}[{place}]") for place, given in enumerate(items(outputs, name))]
 
 
 def clean_references(references: Iterable[Any]) -> list[list[str]]:

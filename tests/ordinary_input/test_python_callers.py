@@ -25,7 +25,7 @@ TAKERS = {
     "score-targets": lambda run, texts: run.score(LINES, texts),
     "hypotheses": lambda run, texts: metrics.corpus_score("chrf", texts, OTHERS),
     "references": lambda run, texts: metrics.corpus_score("chrf", OTHERS, texts),
-    "evaluate-system": lambda run, texts: scores([texts], OTHERS),
+    "evaluate-system": lambda run, texts: scores({"mine": texts}, OTHERS),
     "evaluate-references": lambda run, texts: scores([OTHERS], texts),
     "pairwise": lambda run, texts: pairwise("chrf", texts, OTHERS).tolist(),
     "phrases": lambda run, texts: Phrases(texts).phrases,
