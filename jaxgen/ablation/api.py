@@ -1,30 +1,34 @@
 """`jaxgen ablate`: decode under every setting of a grid, measure, compare and report."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Bool
 
 from jaxgen.ablation.comparison import Ablation, Decodings, compare_settings
 from jaxgen.ablation.examples import Examples, Reference, Source
 from jaxgen.ablation.folder import AblationFolder
-from jaxgen.ablation.grid import Grid, expand, find_setting, read_grid
+from jaxgen.ablation.grid import Grid, Setting, check_count, expand, find_setting, read_grid
 from jaxgen.ablation.report import write_report
+from jaxgen.ablation.runs import Candidate, find_candidates
+from jaxgen.ablation.search_errors import error_shares
 from jaxgen.ablation.searches import Corpus, Decoded, SearchRequest, run_searches
+from jaxgen.ablation.summary import Group, group_seeds
 from jaxgen.console import log
 from jaxgen.decoding import Ensemble
 from jaxgen.errors import InputError, argument
 from jaxgen.generation.constraining import check_line_counts
 from jaxgen.generation.generator import Generator
-from jaxgen.generation.loading import load
-from jaxgen.metrics import MetricLike, default_metrics, get_all
+from jaxgen.generation.loading import Run
+from jaxgen.metrics import MetricLike, Scorer, default_metrics, get_all
 from jaxgen.metrics.files import Lists
 from jaxgen.metrics.segments import like_references
 from jaxgen.metrics.significance import DEFAULT_TEST, Test, check_resampling, default_resamples
-from jaxgen.reports.table import printable
+from jaxgen.reports.table import Row, printable
 from jaxgen.runs.digest import digest, named_files, package_code
 
 MAX_OUTPUTS = 5_000_000
@@ -35,9 +39,9 @@ _DECODING_CODE = package_code(
 
 
 def ablate(
-    run: str | Path | Generator,
-    source: Source,
-    ref: Reference,
+    run: Run | Sequence[Run] | Mapping[str, Run | Sequence[Run]] | None = None,
+    source: Source | None = None,
+    ref: Reference | None = None,
     *,
     out: str | Path,
     grid: Grid | str | Path | None = None,
@@ -49,6 +53,7 @@ def ablate(
     resamples: int | None = None,
     title: str = "",
     seed: int = 0,
+    loading: Mapping[str, Any] | None = None,
     source_column: str | None = None,
     ref_columns: Sequence[str] = (),
     group_by: str | None = None,
@@ -60,7 +65,8 @@ def ablate(
     """Writes `results.csv`, `results.tex`, `report.html` and each setting's outputs into `out`.
 
     Args:
-        run: What `jaxgen.load` takes, or what it gave.
+        run: What `jaxgen.load` takes, or what it gave. A list, a dictionary by name or a sweep's
+            folder is compared, as under the grid's key `run`. A tuple is an ensemble.
         source, ref: Files, or lists that have an entry for each line.
         grid: Such as `{"width": [1, 5], "alpha": [0, 1]}`, or a YAML file that holds one.
             Its settings are laid over the model's own.
@@ -70,14 +76,21 @@ def ablate(
         resamples: By default 1,000, or more if the correction for many comparisons needs them.
         title: What the report calls the model.
         seed: Of the random decoders and of the resamples.
+        loading: The options of `jaxgen.load`, for every run.
         source_column, ref_columns: By name or number, for files that are tables.
         options: The fields of `jaxgen.metrics.Options`.
     """
     folder = AblationFolder(out)
     grid = read_grid(grid) if isinstance(grid, str | Path) else grid or {}
-    generator = (run if isinstance(run, Generator) else load(run)).keeping_encodings()
-    settings = expand(grid, generator.defaults.get("decoder", "beam"))
-    baseline_index = 0 if baseline is None else find_setting(settings, baseline)
+    if source is None or ref is None:
+        raise InputError("Give the test set, as source and ref.")
+    candidates, loading = find_candidates(run, grid), loading or {}
+    generator = candidates[0].load(loading)
+    decoders = expand(grid, generator.defaults.get("decoder", "beam"))
+    check_count(len(candidates) * len(decoders))
+    settings = [dataclasses.replace(d, model=each.values) for each in candidates for d in decoders]
+    groups = group_seeds(settings, candidates)
+    baseline_index = 0 if baseline is None else _baseline(baseline, settings, groups, candidates)
     resamples = default_resamples(len(settings)) if resamples is None else resamples
     check_resampling(test, resamples, seed)
     if (valid_source is None) != (valid_ref is None):
@@ -92,52 +105,125 @@ def ablate(
     _check_size(len(settings), sum(len(examples.sources) for examples in sets))
     chosen = get_all(metrics or default_metrics(sets[0].references, **options), **options)
 
-    requests = [
-        SearchRequest(s.label, s.decoder(generator), s.seed(seed), named_files(s.given))
-        for s in settings
-    ]
-    # All that can be refused is refused here, before the first search.
-    encoded = [_encode(generator, examples, requests) for examples in sets]
     scorers = [
         [metric.against(examples.references, examples.sources) for metric in chosen[:count]]
         for examples, count in zip(sets, (len(chosen), 1), strict=False)
     ]
 
-    platform = jax.__version__, jax.devices()[0].device_kind
-    common = digest([generator.decisive, _DECODING_CODE, *platform])
-    members = len(generator.model.models) if isinstance(generator.model, Ensemble) else None
+    def prepare(index: int, generator: Generator) -> _Job:
+        own = settings[index * len(decoders) :][: len(decoders)]
+        return _Job(candidates[index], generator, own, sets, seed)
+
+    # All that can be refused of the first model is refused here, before anything is written.
+    job = prepare(0, generator)
     with folder.claimed():
+        done = [job.decode(folder, scorers[0][0])]
+        del job, generator  # One model is in memory at a time.
+        for index, candidate in enumerate(candidates[1:], 1):
+            log.info("Model %d of %d: %s", index + 1, len(candidates), printable(candidate.path))
+            done.append(prepare(index, candidate.load(loading)).decode(folder, scorers[0][0]))
         decodings = [
             Decodings(
                 examples,
-                np.array([not generator.is_blank(ids) for ids in corpus.ids]),
-                own_scorers,
-                [
-                    dataclasses.replace(each, text=like_references(each.text, examples.references))
-                    for each in _decode(generator, corpus, requests, folder, common)
-                ],
+                np.any([each.real[place] for each in done], axis=0),
+                scorers[place],
+                [decoded for each in done for decoded in each.decoded[place]],
             )
-            for examples, corpus, own_scorers in zip(sets, encoded, scorers, strict=True)
+            for place, examples in enumerate(sets)
         ]
         ablation = compare_settings(
             settings,
-            [request.decoder for request in requests],
+            groups,
+            [row for each in done for row in each.facts],
             *decodings,
             baseline=baseline_index,
-            ensemble=members,
             test=test,
             resamples=resamples,
             seed=seed,
         )
-        folder.write_results(ablation.table, ablation.outputs)
-        title = title or ("" if isinstance(run, Generator) else str(run))
-        title = f"Ensemble of {title or f'{members} models'}" if members else title
-        write_report(ablation, folder.report, title, generator.defaults)
+        folder.write_results(ablation.table, ablation.summary, ablation.outputs)
+        write_report(ablation, folder.report, *_heading(title, candidates, done))
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
         log.warning("%d outputs were truncated at the length limit. Raise max_length.", truncated)
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"
-    log.info("%s: %s. See %s", how, printable(settings[ablation.best].label), folder.report)
+    best = groups[ablation.summary.best or 0]
+    log.info("%s: %s. See %s", how, printable(best.label), folder.report)
     return ablation
+
+
+class _Done(NamedTuple):
+    """What is kept of a model. `real` and `decoded` have an entry for each set of examples."""
+
+    real: list[Bool[np.ndarray, " lines"]]
+    decoded: list[list[Decoded]]
+    facts: list[Row]
+    defaults: Mapping[str, Any]
+
+
+class _Job:
+    """One model's searches, checked and ready to run."""
+
+    def __init__(
+        self,
+        candidate: Candidate,
+        generator: Generator,
+        settings: Sequence[Setting],
+        sets: Sequence[Examples],
+        seed: int,
+    ) -> None:
+        self._generator, self._sets = generator, sets
+        self._requests = [
+            SearchRequest(s.label, s.decoder(generator), s.seed(seed), named_files(s.given))
+            for s in settings
+        ]
+        self._corpora = [_encode(generator, examples, self._requests) for examples in sets]
+        self._facts: Row = {"run": "run" in candidate.values and candidate.path}
+        if isinstance(generator.model, Ensemble):
+            self._facts["ensemble"] = len(generator.model.models)
+
+    def decode(self, folder: AblationFolder, scorer: Scorer) -> _Done:
+        """Search errors are counted here, since only a model's own exact search can judge it."""
+        generator, requests = self._generator, self._requests
+        platform = jax.__version__, jax.devices()[0].device_kind
+        common = digest([generator.decisive, _DECODING_CODE, *platform])
+        real = [np.array([not generator.is_blank(x) for x in each.ids]) for each in self._corpora]
+        decoded = [
+            [
+                dataclasses.replace(each, text=like_references(each.text, examples.references))
+                for each in _decode(generator, corpus, requests, folder, common)
+            ]
+            for examples, corpus in zip(self._sets, self._corpora, strict=True)
+        ]
+        decoders, references = [each.decoder for each in requests], self._sets[0].references
+        errors = error_shares(decoders, decoded[0], references, scorer, real[0])
+        return _Done(real, decoded, [self._facts | each for each in errors], generator.defaults)
+
+
+def _baseline(
+    description: str,
+    settings: Sequence[Setting],
+    groups: Sequence[Group],
+    candidates: Sequence[Candidate],
+) -> int:
+    """It may leave out the seeds, and call a run by its path or by its name in the tables."""
+    for each in (each for each in candidates if each.path and "run" in each.values):
+        description = f"{description} ".replace(f"run={each.path} ", f"run={each.values['run']} ")
+    try:
+        return find_setting(settings, description.strip())
+    except InputError:
+        return groups[find_setting(groups, description.strip())].members[0]
+
+
+def _heading(
+    title: str, candidates: Sequence[Candidate], done: Sequence[_Done]
+) -> tuple[str, Mapping[str, Any]]:
+    """What the report calls the models, and their own settings."""
+    names = [each.shared.get("run") or each.path.replace("|", ", ") for each in candidates]
+    title = title or ", ".join(dict.fromkeys(names))
+    if len(set(names)) > 1:
+        return title, {name: d.defaults for name, d in zip(names, done, strict=True) if d.defaults}
+    members = done[0].facts[0].get("ensemble")
+    return f"Ensemble of {title or f'{members} models'}" if members else title, done[0].defaults
 
 
 def _check_size(settings: int, lines: int) -> None:

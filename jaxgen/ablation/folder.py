@@ -18,7 +18,7 @@ from jaxgen.reports.table import ResultTable
 from jaxgen.runs.digest import digest
 from jaxgen.runs.results_folder import ResultsFolder, write_text
 
-_WRITTEN = ("results.csv", "results.tex", "report.html", "outputs")
+_WRITTEN = ("results.csv", "summary.csv", "results.tex", "report.html", "outputs")
 _SUFFIX = ".json.gz"  # gzip, because its checksum shows damage
 
 
@@ -51,7 +51,9 @@ class AblationFolder(ResultsFolder):
             (draft / f"{key}{_SUFFIX}").write_bytes(packed)
         draft.rename(home)
 
-    def write_results(self, table: ResultTable, outputs: Mapping[str, Sequence[str]]) -> None:
+    def write_results(
+        self, table: ResultTable, summary: ResultTable, outputs: Mapping[str, Sequence[str]]
+    ) -> None:
         """`outputs` has each setting's lines, by label. Those of an earlier grid go last of all."""
         self._copy_results_of_another_release()
         listing, folder = self._state / "outputs.txt", self.path / "outputs"
@@ -62,7 +64,8 @@ class AblationFolder(ResultsFolder):
         for name, lines in zip(names, outputs.values(), strict=True):
             write_text(self.path / name, "".join(f"{as_line(line)}\n" for line in lines))
         write_text(self.path / "results.csv", table.csv())
-        write_text(self.path / "results.tex", table.latex())
+        write_text(self.path / "summary.csv", summary.csv())
+        write_text(self.path / "results.tex", summary.latex())
         stale = set(earlier) - set(names)
         for file in folder.iterdir():
             if f"outputs/{file.name}" in stale:

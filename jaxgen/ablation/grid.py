@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from jaxgen.settings import read_yaml
 from jaxgen.user_code import is_user_name
 
 MAX_SETTINGS = 1000
+MODEL_KEYS = ("run", "checkpoint")
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,17})(\.\d*)?|\.\d+)([eE][-+]?\d\d?)?")
 
 Grid = Mapping[str, Any]
@@ -27,7 +28,8 @@ Grid = Mapping[str, Any]
 
 `decoder` lists the decoders, as names, `FILE.py:NAME`, classes or objects, and each takes the keys
 that it knows. A decoder's name as a key holds a grid, or a list of grids, for that decoder alone.
-Any other name may hold a `Decoder` object, which is used as it is.
+Any other name may hold a `Decoder` object, which is used as it is. `run` and `checkpoint` list
+the models, each of which gets all of those settings.
 """
 
 
@@ -38,22 +40,25 @@ class Setting:
     part: decoders.Named
     given: Mapping[str, Any]
     alias: str | None = None
+    model: Mapping[str, Any] = field(default_factory=dict)
+    """What tells its model from the others of the grid, such as `run`."""
 
     @property
     def name(self) -> str:
         is_object = isinstance(self.part, Decoder)
-        return self.alias or str(_plain(type(self.part) if is_object else self.part))
+        return self.alias or str(plain(type(self.part) if is_object else self.part))
 
     @property
     def values(self) -> dict[str, Any]:
         """The decoder's name and its settings, with numbers as numbers however they were spelt."""
         own = fields.changed(self.part) if isinstance(self.part, Decoder) else {}
-        return {"decoder": self.name} | {k: _plain(v) for k, v in {**own, **self.given}.items()}
+        settings = {key: plain(value) for key, value in {**own, **self.given}.items()}
+        return {**self.model, "decoder": self.name, **settings}
 
     @property
     def label(self) -> str:
-        _, *pairs = self.values.items()
-        return self.alias or " ".join([self.name, *(f"{key}={value}" for key, value in pairs)])
+        words = [v if key == "decoder" else f"{key}={v}" for key, v in self.values.items()]
+        return " ".join(words[: len(self.model) + 1] if self.alias else words)
 
     def decoder(self, generator: Generator) -> Decoder:
         settings = {key: value for key, value in self.given.items() if key != "seed"}
@@ -83,13 +88,13 @@ def read_grid(
 
 
 def expand(grid: Grid, usual: str = "beam") -> list[Setting]:
-    """The distinct settings, in order. The last key varies fastest.
+    """The distinct settings of the decoders, in order. The last key varies fastest.
 
     A grid that names no decoder gets the `usual` one, unless its keys ask for a beam or sampling.
     """
+    grid = {key: value for key, value in grid.items() if key not in MODEL_KEYS}
     settings = list(itertools.islice(_settings(grid, usual), MAX_SETTINGS + 1))
-    if len(settings) > MAX_SETTINGS:
-        raise InputError(f"The grid has over {MAX_SETTINGS:,} settings. Split it into several.")
+    check_count(len(settings))
     distinct: dict[frozenset, Setting] = {}
     for each in settings:
         if _objects(each) != _objects(distinct.setdefault(frozenset(each.values.items()), each)):
@@ -100,14 +105,19 @@ def expand(grid: Grid, usual: str = "beam") -> list[Setting]:
     return list(distinct.values())
 
 
+def check_count(settings: int) -> None:
+    if settings > MAX_SETTINGS:
+        raise InputError(f"The grid has over {MAX_SETTINGS:,} settings. Split it into several.")
+
+
 def find_setting(settings: Sequence[Setting], description: str) -> int:
     """The one setting that a description such as `beam width=5` fits."""
     labels = [setting.label for setting in settings]
     if description in labels:
         return labels.index(description)
     parts = (part.rpartition("=") for part in re.findall(r"[^\s,]+", description))
-    wanted = {(key or "decoder", _plain(value)) for key, _, value in parts}
-    found = [index for index, each in enumerate(settings) if wanted <= each.values.items()]
+    wanted = {(key or "decoder", plain(value)) for key, _, value in parts}
+    found = [index for index, each in enumerate(settings) if wanted <= _described(each)]
     if len(found) != 1:
         raise InputError(
             f"The baseline '{description}' fits {len(found)} of the grid's settings. "
@@ -116,11 +126,15 @@ def find_setting(settings: Sequence[Setting], description: str) -> int:
     return found[0]
 
 
+def _described(setting: Setting) -> set[tuple[str, Any]]:
+    return {(key, plain(value)) for key, value in setting.values.items()}
+
+
 def _settings(grid: Grid, usual: str) -> Iterator[Setting]:
     own = {key: each for key, each in grid.items() if _is_decoder(key) or isinstance(each, Decoder)}
     shared = {key: each for key, each in grid.items() if key not in own}
-    listed = _listed("decoder", shared.pop("decoder", None))
-    blocks = [(each, None) for each in listed if each is not None and each not in list(own)]
+    named = listed("decoder", shared.pop("decoder", None))
+    blocks = [(each, None) for each in named if each is not None and each not in list(own)]
     blocks += own.items()
     if not blocks:
         fit = (name for name in (usual, "beam", "sample") if _taken(name, shared) == [*shared])
@@ -130,7 +144,7 @@ def _settings(grid: Grid, usual: str) -> Iterator[Setting]:
         if isinstance(block, Decoder):
             yield Setting(block, {}, alias=part)
             continue
-        for axes in _listed(part, block):
+        for axes in listed(part, block):
             if not isinstance(axes, Mapping | None):
                 raise InputError(f"In the grid, '{part}' must hold 'key: values' lines.")
             yield from _combinations(part, shared, axes or {})
@@ -145,8 +159,8 @@ def _check_keys(parts: Sequence[decoders.Named], shared: Grid) -> None:
             raise InputError(f"A named decoder object is used as it is. Leave out '{key}'.")
         points = itertools.product(parts, _choices(shared))
         known = {name for point in points for name in decoders.setting_names(*point)}
-        names = " or ".join(str(_plain(part)) for part in parts)
-        raise unknown_name(f"{names} setting", key, sorted(known))
+        names = " or ".join(str(plain(part)) for part in parts)
+        raise unknown_name(f"{names} setting", key, sorted({*known, *MODEL_KEYS}))
 
 
 def _combinations(part: decoders.Named, shared: Grid, own: Grid) -> Iterator[Setting]:
@@ -154,7 +168,7 @@ def _combinations(part: decoders.Named, shared: Grid, own: Grid) -> Iterator[Set
     taken = _taken(part, {**shared, **own})
     always = [key for key in taken if key != "seed" and _takes(part, key, {})]
     axes = {key: shared[key] for key in shared if key in taken} | dict(own)
-    for values in itertools.product(*(_listed(*axis) for axis in axes.items())):
+    for values in itertools.product(*(listed(*axis) for axis in axes.items())):
         point = {key: value for key, value in zip(axes, values, strict=True) if value is not None}
         unused = [k for k in taken if k not in always and not _takes(part, k, point)]
         yield Setting(part, {key: value for key, value in point.items() if key not in unused})
@@ -173,7 +187,7 @@ def _choices(axes: Grid) -> list[Grid]:
         (key, each)
         for key in axes
         if not isinstance(axes[key], Mapping)
-        for each in _listed(key, axes[key])
+        for each in listed(key, axes[key])
     )
     return [{}, *({key: each} for key, each in pairs if _is_decoder(each) or not _is_plain(each))]
 
@@ -196,26 +210,26 @@ def _objects(setting: Setting) -> set[int]:
     return {id(each) for each in (setting.part, *setting.given.values()) if not _is_plain(each)}
 
 
-def _listed(key: str, values: Any) -> list[Any]:
+def listed(key: str, values: Any) -> list[Any]:
     """Cut just past the limit, which is enough for the grid to be refused."""
     if isinstance(values, np.ndarray | np.generic):
         values = np.atleast_1d(values)[: MAX_SETTINGS + 1].tolist()
-    listed = (
+    found = (
         list(values[: MAX_SETTINGS + 1]) if isinstance(values, list | tuple | range) else [values]
     )
-    if not listed:
+    if not found:
         raise InputError(f"In the grid, '{key}' has no values. Give it at least one.")
-    if not _is_decoder(key) and any(isinstance(each, list | Mapping) for each in listed):
+    if not _is_decoder(key) and any(isinstance(each, list | Mapping) for each in found):
         raise InputError(f"In the grid, '{key}' must hold a value or a plain list of values.")
-    return listed
+    return found
 
 
-def _plain(value: Any) -> int | float | str:
+def plain(value: Any) -> int | float | str:
     """As a table shows it. An object goes by its name, and a part by its changed fields too."""
     if isinstance(value, tuple):
-        return "|".join(str(_plain(each)) for each in value)
+        return "|".join(str(plain(each)) for each in value)
     if isinstance(value, Part):
-        own = ",".join(f"{key}={_plain(each)}" for key, each in fields.changed(value).items())
+        own = ",".join(f"{key}={plain(each)}" for key, each in fields.changed(value).items())
         return type(value).__name__ + (own and f"({own})")
     if not _is_plain(value):
         return getattr(value, "__name__", type(value).__name__)

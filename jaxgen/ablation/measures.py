@@ -37,11 +37,16 @@ COST = (
 )
 
 
+def all_keys(settings: Sequence[Setting]) -> list[str]:
+    """Those of the models come first."""
+    keys = [key for each in settings for key in each.model]
+    return list(dict.fromkeys([*keys, *(key for each in settings for key in each.values)]))
+
+
 def swept_keys(settings: Sequence[Setting]) -> list[str]:
     """The keys in which the settings differ."""
     values = [setting.values for setting in settings]
-    keys = dict.fromkeys(key for each in values for key in each)
-    return [key for key in keys if len({each.get(key) for each in values}) > 1]
+    return [key for key in all_keys(settings) if len({each.get(key) for each in values}) > 1]
 
 
 def metric_columns(metric: Metric, significant: float) -> list[Column]:
@@ -63,7 +68,10 @@ def metric_rows(metric: Metric, counts: Sequence[Statistics], **test: Any) -> li
 
 
 def behaviour_rows(
-    decoded: Sequence[Decoded], examples: Examples, baseline: int, real: Bool[np.ndarray, " lines"]
+    decoded: Sequence[Decoded],
+    examples: Examples,
+    baselines: Sequence[int],
+    real: Bool[np.ndarray, " lines"],
 ) -> list[Row]:
     """Means are over the `real` lines, because a blank source is never searched."""
     count_words = functools.cache(lambda text: len(words(text)))
@@ -72,7 +80,7 @@ def behaviour_rows(
         for texts in examples.references
     )
 
-    def row(own: Decoded) -> Row:
+    def row(own: Decoded, baseline: int) -> Row:
         found = [log_prob for log_prob in own.log_prob if np.isfinite(log_prob)]
         pairs = zip(own.text, decoded[baseline].text, strict=True)
         output_words = sum(map(count_words, own.text))
@@ -87,7 +95,7 @@ def behaviour_rows(
             "shared_by": own.shared_by,
         }
 
-    return list(map(row, decoded))
+    return list(map(row, decoded, baselines))
 
 
 def mean(values: Any, real: Bool[np.ndarray, " lines"]) -> float:

@@ -7,10 +7,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxgen import decoding
+from jaxgen.ablation.measures import mean
 from jaxgen.ablation.searches import Decoded
 from jaxgen.data.vocabulary import tidy
 from jaxgen.decoding.objectives.base import LENGTH_PENALTIES
-from jaxgen.reports.table import Column
+from jaxgen.metrics import Scorer
+from jaxgen.reports.table import Column, Row
 from jaxgen.runs.digest import digest
 
 _ROUNDING = 1e-4
@@ -38,6 +40,21 @@ COLUMNS = (
     ),
     Column("certified", "certified", ".1%", "Lines where exact search proved its output the best."),
 )
+
+
+def error_shares(
+    decoders: Sequence[decoding.Decoder],
+    decoded: Sequence[Decoded],
+    references: Sequence[Sequence[str]],
+    scorer: Scorer,
+    real: Flags,
+) -> list[Row]:
+    """`split_errors` as shares of the `real` lines, for the settings of one model."""
+    metric = scorer.metric
+    scores = np.array([metric.segment_scores(scorer.statistics(each.text)) for each in decoded])
+    quality = scores if metric.higher_is_better else -scores
+    errors = split_errors(decoders, decoded, references, quality)
+    return [{key: mean(flags, real) for key, flags in each.items()} for each in errors]
 
 
 def split_errors(

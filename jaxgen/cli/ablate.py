@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from jaxgen.cli import metric_options, model_options, options
 
@@ -9,10 +9,17 @@ from jaxgen.cli import metric_options, model_options, options
 @model_options.loading
 @metric_options.scoring
 def ablate(
-    runs: model_options.Runs,
     source: Annotated[Path, Option(metavar="FILE", help="The test set's sources, one a line.")],
     ref: metric_options.References,
     out: Annotated[Path, Option(metavar="DIR", help="Gets the results. A rerun resumes there.")],
+    runs: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[RUN]...",
+            help="A run's or a sweep's folder, hf:NAME, or FILE.py:NAME of a generator. Several "
+            "form an ensemble. To compare them instead, give -s run=A,B.",
+        ),
+    ] = None,
     source_column: options.SourceColumn = None,
     grid: Annotated[Path | None, Option(metavar="YAML", help="The grid, as a file.")] = None,
     decoder: Annotated[
@@ -24,7 +31,12 @@ def ablate(
     ] = None,
     sweeps: Annotated[
         list[str] | None,
-        Option("--set", "-s", metavar="KEY=V1,V2,...", help="Try each value. Repeatable."),
+        Option(
+            "--set",
+            "-s",
+            metavar="KEY=V1,V2,...",
+            help="Try each value, as in width=1,5 or run=A,B. Repeatable.",
+        ),
     ] = None,
     metric: metric_options.Metrics = None,
     baseline: Annotated[
@@ -44,15 +56,14 @@ def ablate(
     loading: dict[str, Any],
     scoring: dict[str, Any],
 ) -> None:
-    """Compare decoders and their settings, with intervals, tests and a report."""
+    """Compare models, decoders and their settings, with intervals, tests and a report."""
     from jaxgen.ablation import api as ablation
     from jaxgen.ablation.grid import read_grid
-    from jaxgen.generation.loading import load
     from jaxgen.reports.table import show
 
     settings = read_grid(grid, decoder or (), sweeps or ())
     result = ablation.ablate(
-        load(*runs, **loading),
+        tuple(runs) if runs and len(runs) > 1 else runs[0] if runs else None,
         source,
         ref,
         out=out,
@@ -63,9 +74,9 @@ def ablate(
         valid_ref=valid_ref or None,
         test=test,
         resamples=resamples,
-        title=", ".join(runs),
         seed=seed,
+        loading=loading,
         source_column=source_column,
         **scoring,
     )
-    show(result.table.text)
+    show(result.text)

@@ -58,13 +58,13 @@ def load(
         raise unknown_name("precision", precision, get_args(Precision))
     if max_tokens is not None and not 2 <= max_tokens <= 32768:
         raise InputError(f"{argument('max_tokens')} must be from 2 to 32768, not {max_tokens}.")
-    for other in filter(_is_folder, runs[1:]):
+    for other in filter(is_folder, runs[1:]):
         if not os.path.isdir(str(other)):  # noqa: PTH112  (may be too long for a path)
             raise InputError(
                 f"'{other!s:.80}' is not a run. Several runs form an ensemble; text to decode goes "
                 "in -i FILE or on standard input."
             )
-    if checkpoint not in ("best", "latest") and not any(map(_is_folder, runs)):
+    if checkpoint not in ("best", "latest") and not any(map(is_folder, runs)):
         raise InputError(
             f"Only a run has steps to choose from. Leave out {argument('checkpoint')}."
         )
@@ -72,7 +72,7 @@ def load(
     text = TextFormat.parse({"template": template, "chat": chat} | languages)
 
     def load_one(run: Run) -> Generator:
-        if _is_folder(run):
+        if is_folder(run):
             one = _load_run(RunFolder(str(run)), checkpoint, trust_code, text)
         elif str(run).startswith("hf:"):
             one = load_pretrained(str(run).removeprefix("hf:"), text)
@@ -95,7 +95,7 @@ def load(
     )
 
 
-def _is_folder(run: Run) -> bool:
+def is_folder(run: Run) -> bool:
     if isinstance(run, str):
         return not (run.startswith("hf:") or user_code.is_user_name(run))
     return not isinstance(run, Generator)

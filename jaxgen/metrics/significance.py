@@ -5,9 +5,9 @@ The weights depend on the seed and the number of segments alone: every system an
 meets the same resamples.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -69,6 +69,62 @@ def compare(
         Estimate(float(score), float(low), float(high), *p)
         for score, low, high, p in zip(scores, lows, highs, tests, strict=True)
     ]
+
+
+def compare_over_seeds(
+    metric: Metric,
+    systems: Sequence[Mapping[Hashable, Sequence[Statistics]]],
+    baseline: int = 0,
+    *,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> list[Estimate]:
+    """Means over seeds, with intervals and tests that count both runs and segments as drawn.
+
+    A system maps each of its trained runs to the statistics of each sampling seed. Two systems
+    with the same runs are paired by them. The test is Clark's (1973) min F'. A sampling seed draws
+    anew for each segment, so its chance is already in the variance over segments.
+    """
+    check_resampling(DEFAULT_TEST, resamples, seed)
+    by_run, resampled = [], []
+    for system in systems:
+        runs = {name: np.stack(draws) for name, draws in system.items()}
+        segments = len(next(iter(runs.values()))[0])
+        by_run.append({name: metric.score(each.sum(1)).mean() for name, each in runs.items()})
+        scores = [_bootstrap(metric, each, resamples, seed).mean(0) for each in runs.values()]
+        resampled.append(np.mean(scores, axis=0))
+
+    estimates, base = [], list(by_run[baseline].values())
+    for index, runs_scores in enumerate(by_run):
+        own = list(runs_scores.values())
+        mean, chance = float(np.mean(own)), _min_f([own], resampled[index], segments)
+        is_paired = runs_scores.keys() == by_run[baseline].keys()
+        samples = [own, base]
+        if is_paired:
+            samples = [[runs_scores[name] - score for name, score in by_run[baseline].items()]]
+        gap = _min_f(samples, resampled[index] - resampled[baseline], segments)
+        p_value = float(2 * gap.sf(max(abs(mean - np.mean(base)) - _ROUNDING, 0)))
+        margin = float(chance.isf(0.025))
+        estimates.append(
+            Estimate(mean, mean - margin, mean + margin, None if index == baseline else p_value)
+        )
+    return estimates
+
+
+def _min_f(
+    samples: Sequence[Sequence[float]], resampled: Float[np.ndarray, " resamples"], segments: int
+) -> Any:
+    """How far chance moves a mean, or a difference of two: the t whose square is min F'.
+
+    The variances over runs and over segments add up, with Satterthwaite's degrees of freedom.
+    """
+    from scipy import stats  # It is slow to import, and most comparisons have no seeds.
+
+    freedom = max(segments - 1, 1)
+    parts = [(resampled.var(ddof=1) * segments / freedom + _ROUNDING**2, freedom)]
+    parts += [(np.var(x, ddof=1) / len(x), len(x) - 1) for x in samples if len(x) > 1]
+    variance = sum(part for part, _ in parts)
+    return stats.t(variance**2 / sum(part**2 / df for part, df in parts), scale=variance**0.5)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

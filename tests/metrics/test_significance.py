@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from jaxgen import metrics
 from jaxgen.errors import InputError
-from jaxgen.metrics.significance import TESTS, compare, holm
+from jaxgen.metrics.significance import TESTS, compare, compare_over_seeds, holm
 
 BLEU, WER = metrics.get("bleu"), metrics.get("wer")
 
@@ -132,3 +133,72 @@ def test_holm_rejects_what_the_step_down_procedure_rejects(p_values, level):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         compare(WER, [np.ones((3, 2))], **settings)
+
+
+def seeded_systems(random, runs, draws, run_deviation, paired, gain=0.0, segments=60):
+    """Error counts of two systems. Runs, segments and outputs each add chance of their own."""
+    difficulty, of_run = random.normal(size=segments), random.normal(size=runs)
+
+    def system(name, gain):
+        suits = difficulty + 0.5 * random.normal(size=segments) - gain
+        own = (of_run if paired else 0) + run_deviation * random.normal(size=runs)
+        errors = 20 + suits + own[:, None, None] + random.normal(size=(runs, draws, segments))
+        rows = np.stack([errors, np.full_like(errors, 100)], -1)
+        return {(run, "" if paired else name): list(each) for run, each in enumerate(rows)}
+
+    return [system("a", 0), system("b", gain)]
+
+
+def rejections(trials, *design, **effect):
+    """The shares that min F' rejects, and a paired test of the first seeds alone."""
+    random, found = np.random.default_rng(3), []
+    for seed in range(trials):
+        systems = seeded_systems(random, *design, **effect)
+        firsts = [next(iter(each.values()))[0] for each in systems]
+        tests = compare_over_seeds(WER, systems, resamples=100, seed=seed)
+        found.append([tests[1].p_value, compare(WER, firsts, resamples=100, seed=seed)[1].p_value])
+    return np.mean(np.array(found) < 0.05, axis=0)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_test_over_seeds_keeps_its_level_where_one_seed_misleads(paired):
+    over_seeds, one_seed = rejections(300, 3, 1, 0.3, paired)
+    assert over_seeds < 0.05 + 0.038  # Three standard errors.
+    assert one_seed > 0.25
+
+
+def test_pairing_by_run_finds_a_gain_that_is_smaller_than_the_runs_differ():
+    assert rejections(40, 3, 1, 0.05, True, gain=0.7)[0] > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize(("runs", "draws"), [(1, 3), (2, 1), (3, 1), (3, 3), (5, 1)])
+def test_false_positives_by_seeds(runs, draws, paired):
+    """With `-s` it prints the table in docs/ablation.md."""
+    deviations = [0] if runs == 1 else [0, 0.15, 1]
+    rates = [rejections(2000, runs, draws, each, paired).tolist() for each in deviations]
+    print(runs, draws, paired, rates)
+    assert max(rate for rate, _ in rates) < (0.14 if runs == 2 else 0.09)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_where_segments_agree_it_is_the_t_test_over_runs(paired):
+    scores = np.array([[3.0, 5, 9], [4, 8, 11]])
+    systems = [
+        {(run, paired or side): [np.tile([x, 100], (9, 1))] for run, x in enumerate(row)}
+        for side, row in enumerate(scores)
+    ]
+    expected = stats.ttest_rel(*scores) if paired else stats.ttest_ind(*scores, equal_var=False)
+    first, second = compare_over_seeds(WER, systems)
+    assert (first.p_value, second.p_value) == (None, pytest.approx(expected.pvalue))
+    interval = stats.ttest_1samp(scores[1], 0).confidence_interval()
+    assert (second.low, second.high) == pytest.approx(tuple(interval))
+    assert compare_over_seeds(WER, [systems[0]] * 2)[1].p_value == 1
+
+
+def test_with_one_run_it_is_the_paired_t_test_of_the_mean_draws():
+    systems = seeded_systems(np.random.default_rng(4), 1, 3, 0, True, gain=0.0)
+    means = [np.mean(*each.values(), axis=0)[:, 0] for each in systems]
+    found = compare_over_seeds(WER, systems, resamples=50_000)[1]
+    assert found.p_value == pytest.approx(stats.ttest_rel(*means).pvalue, rel=0.1)
