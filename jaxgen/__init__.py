@@ -8,10 +8,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jaxgen import constraints, decoding, extractive, metrics, testing  # noqa: F401
     from jaxgen.ablation.api import ablate
     from jaxgen.ablation.inspection import inspect
     from jaxgen.errors import InputError
     from jaxgen.generation.loading import load
+    from jaxgen.generation.reranking import rerank
     from jaxgen.generation.wrapping import make_generator
     from jaxgen.metrics.evaluation import evaluate
     from jaxgen.runs.averaging import average
@@ -28,6 +30,7 @@ __all__ = [
     "inspect",
     "load",
     "make_generator",
+    "rerank",
     "save",
     "sweep",
     "train",
@@ -41,17 +44,21 @@ _HOMES = {
     "inspect": "jaxgen.ablation.inspection",
     "load": "jaxgen.generation.loading",
     "make_generator": "jaxgen.generation.wrapping",
+    "rerank": "jaxgen.generation.reranking",
     "save": "jaxgen.runs.saving",
     "sweep": "jaxgen.sweeps.api",
     "train": "jaxgen.training.api",
 }
+_PACKAGES = ("constraints", "decoding", "extractive", "metrics", "testing")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"jaxgen.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxgen' has no attribute '{name}'")
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, *_PACKAGES, "__version__"]

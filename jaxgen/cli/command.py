@@ -14,11 +14,18 @@ from jaxgen.cli import process
 from jaxgen.data.output import check_local
 from jaxgen.errors import InputError, arguments_spelt
 
+_DECODING = "generate", "ablate", "inspect"
+
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Left alone, an option that takes one value would silently take the last."""
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        try:
+            _, _, given = self.make_parser(ctx).parse_args(list(args))
+        except Exception as error:  # typer does not export the class for an unknown option.
+            if (flag := getattr(error, "option_name", None)) and self.name in _DECODING:
+                _point_to_setting(flag)
+            raise
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple:
                 names = " or ".join([*option.opts, *option.secondary_opts])
@@ -38,6 +45,13 @@ class Command(TyperCommand):
         """The option for the Python argument of that name: `--ref-column` for `ref_columns`."""
         flags = {one.name: max(one.opts, key=len) for one in self.params if one.opts[0][0] == "-"}
         return flags.get(name, "--" + name.replace("_", "-"))
+
+
+def _point_to_setting(flag: str) -> None:
+    from jaxgen.decoding.other_names import our_name
+
+    if ours := our_name(flag):
+        raise InputError(f"Unknown option {flag}. Use {ours}. A setting is given as -s KEY=VALUE.")
 
 
 class TrainingCommand(Command):

@@ -18,6 +18,7 @@ from jaxgen.cli.evaluate import evaluate
 from jaxgen.cli.export import export
 from jaxgen.cli.generate import generate
 from jaxgen.cli.inspect import inspect
+from jaxgen.cli.rerank import rerank
 from jaxgen.cli.save import save
 from jaxgen.cli.score import score
 from jaxgen.cli.summarize import summarize
@@ -34,7 +35,18 @@ app = typer.Typer(
 )
 for trains in (demo, train, sweep):
     app.command(cls=TrainingCommand)(trains)
-for command in (generate, score, evaluate, ablate, inspect, average, save, summarize, export):
+for command in (
+    generate,
+    score,
+    rerank,
+    evaluate,
+    ablate,
+    inspect,
+    average,
+    save,
+    summarize,
+    export,
+):
     app.command(cls=Command)(command)
 
 

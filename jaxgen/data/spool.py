@@ -10,7 +10,7 @@ import itertools
 import json
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
@@ -19,12 +19,14 @@ import numpy as np
 from jaxtyping import UInt64
 
 from jaxgen.console import log
-from jaxgen.data.corpus import CorpusSettings, read_pairs
+from jaxgen.data.corpus import CorpusSettings, Split, read_pairs
 from jaxgen.data.layout import escape
 from jaxgen.data.vocabulary import tidy
 from jaxgen.errors import InputError, argument
 
 Pair = tuple[str, str]
+InMemory = Mapping[Split, Iterator[Pair]]
+"""Pairs that take the place of those that the settings name."""
 SourceHashes = UInt64[np.ndarray, "sources"]
 MOST_HELD_OUT = 1000
 SHARE_HELD_OUT = 0.05
@@ -131,15 +133,19 @@ class Spool:
 
 
 @contextmanager
-def spool(settings: CorpusSettings, past: Past | None = None) -> Iterator[Spool]:
-    train = read_pairs(settings, "train")
+def spool(
+    settings: CorpusSettings, past: Past | None = None, given: InMemory | None = None
+) -> Iterator[Spool]:
+    given = given or {}
+    train = given.get("train") or read_pairs(settings, "train")
     if train is None:
         raise InputError(
             f"No training data. Give {argument('source')} and {argument('target')}, "
             f"{argument('pairs')}, a preset or a config file."
         )
     with tempfile.TemporaryFile() as file:
-        yield Spool(train, read_pairs(settings, "validation"), file, past or Past())
+        validation = given.get("validation") or read_pairs(settings, "validation")
+        yield Spool(train, validation, file, past or Past())
 
 
 def _hash(*texts: str) -> int:

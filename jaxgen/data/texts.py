@@ -2,7 +2,7 @@
 
 import os
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from jaxgen.data.lines import compose
@@ -33,6 +33,23 @@ def clean_text(text: object, name: str, *, nfc: bool = True) -> str:
 
 def clean_texts(texts: Iterable[str], name: str, *, nfc: bool = True) -> Iterator[str]:
     return (clean_text(text, name, nfc=nfc) for text in check_texts(texts, name))
+
+
+def check_pairs(pairs: Any, name: str) -> Iterator[tuple[str, str]]:
+    """From pairs, or a data frame of two columns. A list of targets gives a pair for each."""
+    rows = pairs.itertuples(index=False) if hasattr(pairs, "itertuples") else pairs
+    for place, pair in enumerate(items(rows, name)):
+        if isinstance(pair, Mapping) and {"source", "target"} <= pair.keys():
+            pair = pair["source"], pair["target"]
+        if isinstance(pair, str | Mapping) or not isinstance(pair, Sized) or len(pair) != 2:
+            raise InputError(
+                f"{name}[{place}] is {reprlib.repr(pair)}, and not a source with its target. "
+                "Give pairs as zip(sources, targets) does."
+            )
+        source, targets = tuple(pair)  # type: ignore[arg-type, var-annotated]
+        source = clean_text(source, f"{name}[{place}][0]", nfc=False)
+        for target in targets if isinstance(targets, list | tuple) else [targets]:
+            yield source, clean_text(target, f"{name}[{place}][1]", nfc=False)
 
 
 def items(values: Any, name: str) -> Iterator[Any]:

@@ -1,12 +1,14 @@
 """A decoder says how to search one example. The driver owns the loop and the batch."""
 
 import dataclasses
-from typing import Any, ClassVar, TypeVar
+import inspect
+from typing import Any, ClassVar, Self, TypeVar
 
 from jaxtyping import Array, Bool
 
 from jaxgen.decoding.driver import SourceBatch, drive
 from jaxgen.decoding.objectives.base import LENGTH_PENALTIES, Objective, Term
+from jaxgen.decoding.other_names import our_name
 from jaxgen.decoding.part import DecodingError, Part, choice, integer, number
 from jaxgen.decoding.processors.base import Processor
 from jaxgen.decoding.task import Task
@@ -31,6 +33,12 @@ class Decoder(Part):
 
     max_length: int | None = integer(default=None, high=MAX_LENGTH)
     processors: tuple[Processor, ...] = ()
+
+    def __new__(cls, *_: Any, **given: Any) -> Self:
+        for key in filter(our_name, given):
+            if key not in inspect.signature(cls.__init__).parameters:
+                raise DecodingError(f"{cls.__name__} has no setting '{key}'. Use {our_name(key)}.")
+        return super().__new__(cls)
 
     def __init_subclass__(cls, random: bool = True) -> None:
         super().__init_subclass__()

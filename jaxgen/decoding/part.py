@@ -30,10 +30,18 @@ def choice(*, default: Any, among: Collection[Any]) -> Any:
     def check(name: str, value: Any) -> Any:
         if value not in tuple(among):
             allowed = ", ".join(map(str, among))
-            raise DecodingError(f"{name} must be one of {allowed}, not {value!r}.")
+            raise DecodingError(
+                f"{name} must be one of {allowed}, not {value!r}."
+                + f" For the exponent, set alpha={value}." * _is_exponent(name, value)
+            )
         return value
 
     return dataclasses.field(default=default, metadata={"static": True, "check": check})
+
+
+def _is_exponent(name: str, value: Any) -> bool:
+    """Other tools give this name to the number that we call alpha."""
+    return name == "length_penalty" and str(value).lstrip("-").replace(".", "", 1).isdecimal()
 
 
 def integer(

@@ -1,8 +1,10 @@
 """Decoders by name, from settings given as text."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from jaxgen import decoding
+from jaxgen.decoding.other_names import our_name
 from jaxgen.decoding.searches.seeded import SeededDecoder
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.generation import constraint_settings, fields, nesting
@@ -73,6 +75,13 @@ def is_random(name: Named, settings: Values) -> bool:
     return part.reads_key or any(is_random(each, {}) for each in held)
 
 
+def unknown_setting(label: str, key: str, known: Iterable[str]) -> InputError:
+    """Another tool's name for a setting is answered with ours, and any other with the nearest."""
+    if ours := our_name(str(key).rpartition(".")[2]):
+        return InputError(f"Unknown {label} setting '{key}'. Use {ours}.")
+    return unknown_name(f"{label} setting", key, known)
+
+
 def _find(name: Named) -> Any:
     return fields.find("decoder", name, decoding.Decoder, DECODERS)
 
@@ -134,4 +143,4 @@ def _unknown_setting(name: Named, key: str, settings: Values) -> InputError:
         return InputError(
             f"'{key}' is not a setting of {label}. Decoders that have it: {', '.join(others)}."
         )
-    return unknown_name(f"{label} setting", key, setting_names(name, settings))
+    return unknown_setting(label, key, setting_names(name, settings))

@@ -102,6 +102,8 @@ def _reader(owner: type[Part], field: dataclasses.Field) -> Reader | None:
 
 
 def plain(kind: Any, key: str, value: Any) -> Any:
+    if kind is str and type(value) in (int, float):  # As it would come from the command line.
+        value = str(value)
     try:
         return pydantic.TypeAdapter(kind).validate_python(value)
     except pydantic.ValidationError as error:

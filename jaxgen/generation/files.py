@@ -9,13 +9,24 @@ from typing import Literal
 
 from jaxgen import decoding
 from jaxgen.console import log, progress_bar
+from jaxgen.data import nbest
 from jaxgen.data.columns import read_column
-from jaxgen.data.lines import check_one_stdin, check_same_length, file_name, in_step, read_lines
+from jaxgen.data.lines import (
+    check_one_stdin,
+    check_same_length,
+    file_name,
+    in_step,
+    load_lines,
+    read_chunks,
+    read_lines,
+    split_lines,
+)
 from jaxgen.data.output import check_local, open_output
 from jaxgen.errors import InputError, argument
 from jaxgen.generation.constraining import check_line_counts
 from jaxgen.generation.generator import WINDOW, Generator
 from jaxgen.generation.intake import Intake
+from jaxgen.generation.rescoring import score_rows
 
 _TYPED_LENGTHS = 32, 64  # tokens
 
@@ -72,21 +83,37 @@ def score_files(
     *,
     source_column: str | None = None,
     target_column: str | None = None,
+    ids: bool | None = None,
     header: bool | None = None,
     encoding: str = "utf-8-sig",
 ) -> None:
+    """Writes a number for each target. For an n-best file, `ids` is that of `score_rows`."""
     names = file_name(source), file_name(target)
     check_one_stdin([source, target])
     check_local(output)
     cells = read_column(source, source_column, "source_column", header, encoding)
-    sources, source_count = _checked(source, cells, encoding, generator.intake(names[0]))
-    cells = read_column(target, target_column, "target_column", header, encoding)
-    targets, target_count = _checked(target, cells, encoding, generator.target_intake(names[1]))
-    if source_count is not None and target_count is not None:
-        check_same_length((names[0], source_count), (names[1], target_count))
-    pairs = in_step((names[0], sources), (names[1], targets))
+    is_nbest, chunks = False, read_chunks(target, encoding)
+    if not target_column or (target_column in ("text", "tokens") and Path(target).is_file()):
+        is_nbest, chunks = nbest.peek(chunks)
+    if is_nbest:
+        texts = load_lines(source, encoding, nfc=False) if cells is None else cells
+        rows = nbest.read_rows(chunks, names[1])
+        check_same_length((names[0], len(texts)), (names[1], len(nbest.by_line(rows, names[1]))))
+        ids = target_column == "tokens" if target_column and ids is None else ids
+        found: Iterable[float] = score_rows(generator, texts, rows, names, ids)
+    elif ids:
+        raise InputError(f"{names[1]} has no ids. `jaxgen generate --format jsonl` writes them.")
+    else:
+        sources, source_count = _checked(source, cells, encoding, generator.intake(names[0]))
+        cells = read_column(target, target_column, "target_column", header, encoding)
+        targets, target_count = _checked(target, cells, encoding, generator.target_intake(names[1]))
+        if target_count is None:  # A pipe, whose start has been read.
+            targets = split_lines(chunks, names[1])
+        elif source_count is not None:
+            check_same_length((names[0], source_count), (names[1], target_count))
+        found = generator.stream_scores(in_step((names[0], sources), (names[1], targets)), names)
     with open_output(output) as out:
-        for log_prob in generator.stream_scores(pairs, names):
+        for log_prob in found:
             print(f"{log_prob:.6f}", file=out)
 
 

@@ -15,7 +15,7 @@ from jaxgen.console import log
 from jaxgen.constraints import Constraint
 from jaxgen.data.lines import check_same_length
 from jaxgen.data.output_length import LengthLimit
-from jaxgen.data.texts import check_texts, clean_texts
+from jaxgen.data.texts import check_texts, clean_texts, items
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
@@ -28,6 +28,7 @@ from jaxgen.generation.intake import MAX_TOKENS, Intake
 from jaxgen.generation.mbr_utilities import compiled_stage, text_stage
 from jaxgen.generation.outputs import Output, as_outputs
 from jaxgen.generation.positions import Positions
+from jaxgen.generation.rescoring import score_rows
 
 compile_cache.repair_on_read()
 
@@ -36,7 +37,7 @@ WINDOW = 4096  # lines that are read, sorted and decoded together
 Ids = Sequence[Sequence[int]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Generator:
     """What `jaxgen.load` returns. Sources over `max_tokens` are refused, or cut if `truncate`.
 
@@ -63,27 +64,47 @@ class Generator:
     def __post_init__(self) -> None:
         object.__setattr__(self, "positions", self.positions or Positions.of(self.model))
 
+    def __repr__(self) -> str:
+        return (
+            f"<Generator: {type(self.model).__name__} of {self._size:,} parameters, "
+            f"{len(self.source.pieces):,} source and {len(self.target.pieces):,} target pieces>"
+        )
+
     def generate(
-        self, lines: Iterable[str], decoder: decoding.Decoder | None = None, *, seed: int = 0
+        self,
+        lines: Iterable[str],
+        decoder: decoding.Decoder | str | None = None,
+        *,
+        seed: int = 0,
+        **settings: Any,
     ) -> list[str]:
-        """The best output for each line; a blank line gives a blank."""
-        return [outputs[0].text for outputs in self.stream(lines, decoder, seed=seed)]
+        """The best output for each line; a blank line gives a blank.
+
+        A decoder's name and `settings` are those of `--decoder` and `-s`, as in `width=10`.
+        """
+        return [outputs[0].text for outputs in self.stream(lines, decoder, seed=seed, **settings)]
 
     def stream(
         self,
         lines: Iterable[str],
-        decoder: decoding.Decoder | None = None,
+        decoder: decoding.Decoder | str | None = None,
         *,
         seed: int = 0,
         window: int = WINDOW,
         name: str = "the input",
-        **details: bool,
+        token_log_probs: bool = False,
+        attention: bool = False,
+        **settings: Any,
     ) -> Iterator[list[Output]]:
         """All of each line's outputs, best first, in the order of the lines and in flat memory.
 
-        `details` are `token_log_probs` and `attention`. `name` is the input's name in messages.
+        `name` is the input's name in messages.
         """
-        decoder = decoder or self.default_decoder()
+        from jaxgen.generation.decoders import make_decoder  # It imports this module.
+
+        if settings or decoder is None or isinstance(decoder, str):
+            decoder = make_decoder(decoder, settings, self)
+        details = {"token_log_probs": token_log_probs, "attention": attention}
         with as_input_errors():
             check_decoder(decoder)
         intake = self.intake(name)
@@ -114,12 +135,19 @@ class Generator:
                 "%d lines have no output that the settings allow, and are left blank.", failed
             )
 
-    def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
-        """The log-probability of each target, end token included, given its source."""
-        sources = list(check_texts(sources, "sources"))
-        targets = list(check_texts(targets, "targets"))
-        check_same_length(("sources", len(sources)), ("targets", len(targets)))
-        return list(self.stream_scores(zip(sources, targets, strict=True)))
+    def score(self, sources: Sequence[str], targets: Sequence[str | Output]) -> list[float]:
+        """The log-probability of each target, end token included, given its source.
+
+        `Output`s are scored by the ids that were emitted, if those are this model's.
+        """
+        sources, given = list(check_texts(sources, "sources")), list(items(targets, "targets"))
+        is_emitted = all(isinstance(one, Output) for one in given)
+        texts = [] if is_emitted else list(check_texts(given, "targets"))
+        check_same_length(("sources", len(sources)), ("targets", len(given)))
+        if is_emitted:
+            rows = [vars(one) | {"line": line, "rank": 1} for line, one in enumerate(given, 1)]
+            return score_rows(self, sources, rows, ("sources", "targets"))
+        return list(self.stream_scores(zip(sources, texts, strict=True)))
 
     def stream_scores(
         self, pairs: Iterable[Sequence[str]], names: tuple[str, str] = ("sources", "targets")
@@ -253,9 +281,11 @@ class Generator:
                     decoding.decode(**filler, **details)
 
     def _load(self, rows: int) -> Load:
-        return Load(
-            rows, sum(map(np.size, jax.tree.leaves(self.model))), self._encodings.token_bytes
-        )
+        return Load(rows, self._size, self._encodings.token_bytes)
+
+    @property
+    def _size(self) -> int:
+        return sum(map(np.size, jax.tree.leaves(self.model)))
 
     def _with_automata(
         self, sources: Ids, decoder: decoding.Decoder, first_line: int, texts: Sequence[str] | None
@@ -299,6 +329,9 @@ class Generator:
                     f"Line {line}: {len(source)} tokens of source and {len(target)} of target do "
                     f"not fit the model's {self.positions.count} positions. Shorten them."
                 )
+        pairs = list(zip(map(tuple, sources), map(tuple, targets), strict=True))
+        distinct = list(dict.fromkeys(pairs))  # Samples often repeat.
+        sources, targets = [pair[0] for pair in distinct], [pair[1] for pair in distinct]
         target_lengths = list(map(len, targets))
 
         def score(chunk: Chunk) -> jax.Array:
@@ -312,7 +345,8 @@ class Generator:
             )
 
         found = map_chunks(score, list(map(max, map(len, sources), target_lengths)), self._load(1))
-        return [row[:length] for row, length in zip(found, target_lengths, strict=True)]
+        by_pair = dict(zip(distinct, found, strict=True))
+        return [by_pair[pair][: len(pair[1])] for pair in pairs]
 
 
 def _required_length(decoder: decoding.Decoder) -> int:

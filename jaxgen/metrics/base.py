@@ -12,11 +12,11 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 from jaxgen.metrics.options import Options
 from jaxgen.metrics.segments import (
+    Missing,
     NBest,
-    NoSources,
     Outputs,
     References,
     clean_hypotheses,
@@ -127,7 +127,9 @@ class Scorer:
         if not self.references:
             raise InputError("There is nothing to score: the references are empty.")
         self._check_lengths("reference", [max(texts, key=len) for texts in self.references])
-        self.sources: Sequence[str] = NoSources(metric.name)
+        self.sources: Sequence[str] = Missing(
+            f"{metric.name} reads the sources. Give them with {argument('source')}."
+        )
         if sources is not None:
             texts = self._one_a_segment(clean_hypotheses(sources, "sources"), "sources")
             self.sources = [unicodedata.normalize("NFC", text) for text in texts]
@@ -141,13 +143,8 @@ class Scorer:
         return "|".join(filter(None, parts))
 
     def statistics(self, hypotheses: Outputs) -> Statistics:
-        lists = self._checked(hypotheses, most=None if self.metric.reads_lists else 1)
-        return self.metric.list_statistics(lists, self._measure_once)
-
-    def of_every_output(self, hypotheses: Outputs) -> Statistics:
-        """A row for each output of each segment in turn."""
-        lists = enumerate(self._checked(hypotheses))
-        return self._measure_once([(segment, text) for segment, texts in lists for text in texts])
+        lists = self.checked(hypotheses, most=None if self.metric.reads_lists else 1)
+        return self.metric.list_statistics(lists, self.measure_once)
 
     def corpus_score(self, hypotheses: Outputs) -> float:
         return float(self.metric.score(self.statistics(hypotheses).sum(0)))
@@ -166,12 +163,12 @@ class Scorer:
             )
         return rows
 
-    def _measure_once(self, pairs: Sequence[tuple[int, Any]]) -> Statistics:
+    def measure_once(self, pairs: Sequence[tuple[int, Any]]) -> Statistics:
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._seen]:
             self._seen.update(zip(new, self.measure(new), strict=True))
         return np.array([self._seen[pair] for pair in pairs])
 
-    def _checked(self, hypotheses: Outputs, most: int | None = None) -> NBest:
+    def checked(self, hypotheses: Outputs, most: int | None = None) -> NBest:
         given = self._one_a_segment(clean_lists(hypotheses), "hypotheses")
         lists = [self._nfc(texts[:most]) for texts in given]
         self._check_lengths("hypothesis", [max(texts, key=len) for texts in lists])

@@ -123,8 +123,9 @@ def _by_name(systems: Any) -> dict[str, NBest]:
 
 
 def _is_segment(item: Any) -> bool:
-    """A text or a list of `Output`s, unlike a list of texts, cannot be a whole system."""
-    return isinstance(item, str) or (isinstance(item, list) and any(map(is_dataclass, item[:1])))
+    """A text, or a list of `Output`s or rows, unlike a list of texts, cannot be a whole system."""
+    first = item[0] if isinstance(item, list) and item else None
+    return isinstance(item, str) or isinstance(first, dict) or is_dataclass(first)
 
 
 def _choose(

@@ -1,27 +1,29 @@
 """The outputs, references and sources of a test set, as Python's callers give them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import is_dataclass
 from typing import Any, NoReturn
 
+from jaxgen.data.nbest import is_real
 from jaxgen.data.texts import clean_text, clean_texts, items
-from jaxgen.errors import InputError, argument
+from jaxgen.errors import InputError
 
 References = Sequence[Sequence[str]]
 """`references[i]` holds the references of segment i. Their number may vary."""
 NBest = Sequence[Sequence[str]]
 """The outputs of each segment, best first."""
 Outputs = Iterable[Any]
-"""For each segment a text, or a list of them, best first, as `Generator.stream` gives too."""
+"""For each segment a text, or a list of them, best first, as `stream` and `rerank` give too."""
 
 
-class NoSources(Sequence[str]):
-    """Stands for sources that were not given. It is false, and refuses a metric that reads it."""
+class Missing(Sequence[str]):
+    """Stands for texts that were not given. It is false, and refuses a metric that reads it."""
 
-    def __init__(self, metric: str) -> None:
-        self.metric = metric
+    def __init__(self, message: str) -> None:
+        self.message = message
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise InputError(f"{self.metric} reads the sources. Give them with {argument('source')}.")
+        raise InputError(self.message)
 
     __getitem__ = __len__ = _refuse
 
@@ -41,8 +43,10 @@ def clean_lists(outputs: Outputs, name: str = "hypotheses") -> list[list[str]]:
     def clean(given: Any, name: str) -> list[str]:
         if not isinstance(given, list | tuple):
             return [clean_text(given, name, nfc=False)]
-        real = (one for one in given if getattr(one, "status", None) != "empty")
-        return clean_hypotheses((getattr(one, "text", one) for one in real), name) or [""]
+        rows = (vars(one) if is_dataclass(one) else one for one in given)
+        rows = (row if isinstance(row, dict) else {"text": row} for row in rows)
+        texts: list[Any] = [row.get("text") for row in rows if is_real(row)]
+        return clean_hypotheses(texts, name) or [""]
 
     _refuse_dictionary(outputs, name)
     return [clean(given, f"{name}[{place}]") for place, given in enumerate(items(outputs, name))]

@@ -1,7 +1,7 @@
 """Training, from a config to finished run folders."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ import jax
 from jaxgen import hosts
 from jaxgen.console import log
 from jaxgen.data.batches import Batches
+from jaxgen.data.corpus import Split
 from jaxgen.data.output import check_local
-from jaxgen.data.spool import spool
+from jaxgen.data.spool import InMemory, spool
+from jaxgen.data.texts import check_pairs
 from jaxgen.errors import InputError
 from jaxgen.models.settings import UserModelSettings
 from jaxgen.runs.config import RunConfig
@@ -32,12 +34,16 @@ from jaxgen.training.step import Step
 from jaxgen.training.tensorboard import Events, writer_class
 from jaxgen.training.validation import validation_metric
 
+Pairs = str | Path | Iterable[Sequence[str]]
+
 
 def train(
-    config: str | Path | RunConfig | None = None,
+    config: str | Path | Mapping[str, Any] | RunConfig | None = None,
     *,
     out: str | Path,
     settings: Mapping[str, Any] | None = None,
+    pairs: Pairs | None = None,
+    valid_pairs: Pairs | None = None,
     progress: bool = True,
     tensorboard: bool = False,
     trust_code: bool = False,
@@ -45,9 +51,11 @@ def train(
     """Train a run in the folder `out`, or resume the one that is there. Returns the folder.
 
     Args:
-        config: The name of a preset, a YAML file, or what `configure` returned.
+        config: A preset's name, a YAML file, a dictionary like one, or what `configure` returned.
         settings: Changes to a preset or a file, such as `{"training.epochs": 2}`. A model's
             class, a loss or a metric may be given as the object.
+        pairs, valid_pairs: Pairs of a source and a target, or a table's file, in place of the
+            config's data. The run keeps no copy, so give them again to resume it.
         progress: Show a bar, if stderr is a terminal.
         tensorboard: Also log to the run's `tensorboard` folder.
         trust_code: Run the Python code that is stored in `out`, `init.run` or a teacher's run.
@@ -56,12 +64,33 @@ def train(
         config = configure(config, settings)
     elif settings:
         raise InputError("Pass settings to `configure`, or a preset or a file to `train`.")
+    config, in_memory = _with_pairs(config, {"train": pairs, "validation": valid_pairs})
     [error] = train_together(
-        [config], [out], progress=progress, tensorboard=tensorboard, trust_code=trust_code
+        [config],
+        [out],
+        in_memory=in_memory,
+        progress=progress,
+        tensorboard=tensorboard,
+        trust_code=trust_code,
     )
     if error:
         raise error
     return Path(out)
+
+
+def _with_pairs(config: RunConfig, given: dict[Split, Pairs | None]) -> tuple[RunConfig, InMemory]:
+    """The config without the data that these pairs replace, and those of them that are no file."""
+    changes: dict[str, Any] = {} if given["train"] is None else {"data.dataset": None}
+    in_memory = {}
+    for split, pairs in given.items():
+        prefix = "" if split == "train" else "valid_"
+        if pairs is not None:
+            changes |= {f"data.{prefix}{key}": None for key in ("source", "target", "pairs")}
+        if isinstance(pairs, str | Path):
+            changes[f"data.{prefix}pairs"] = pairs
+        elif pairs is not None:
+            in_memory[split] = check_pairs(pairs, f"{prefix}pairs")
+    return RunConfig.parse(config.given() | changes) if changes else config, in_memory
 
 
 def train_together(
@@ -69,6 +98,7 @@ def train_together(
     outs: Sequence[str | Path],
     *,
     cache: Path | None = None,
+    in_memory: InMemory | None = None,
     progress: bool = True,
     tensorboard: bool = False,
     trust_code: bool = False,
@@ -87,7 +117,7 @@ def train_together(
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         cache = (cache or folders[0].token_cache) if hosts.is_leader() else scratch
         past = splits.past_of(configs[0], folders[0])
-        with spool(resuming.data_settings(configs[0], folders[0]), past) as corpus:
+        with spool(resuming.data_settings(configs[0], folders[0]), past, in_memory) as corpus:
             checksums = corpus.checksums
             if any(other != checksums for other in hosts.gather(checksums)):
                 raise InputError("The hosts read different data. Give each the same files.")

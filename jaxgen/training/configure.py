@@ -20,12 +20,14 @@ PATHS = (*DATA_FILES, "init.run", "loss.teacher", "init.source_vectors", "init.t
 
 
 def configure(
-    base: str | Path | None = None, settings: Mapping[str, Any] | None = None
+    base: str | Path | Mapping[str, Any] | None = None, settings: Mapping[str, Any] | None = None
 ) -> RunConfig:
-    """`settings` over a preset or a YAML file. `resolve_defaults` chooses what neither gives."""
+    """`settings` over a preset, a YAML file or a dictionary. `resolve_defaults` does the rest."""
     values: dict[str, Any] = {}
     changes = flatten(settings or {})
-    if base is not None:
+    if isinstance(base, Mapping):
+        values = flatten(base)
+    elif base is not None:
         path = PRESETS.get(str(base), Path(base))
         if not path.is_file() and not path.suffix:
             raise unknown_name("preset", str(base), PRESETS)
@@ -40,6 +42,11 @@ def configure(
         for key in CODE_KEYS:
             if key not in changes and (parts := code.split(values.get(key))):
                 values[key] = f"{_locate(parts[0], path)}:{parts[1]}"
+    for key in DATA_FILES:
+        if not isinstance((values | changes).get(key), str | os.PathLike | None):
+            raise InputError(
+                f"{key} names a file. Give texts as train(pairs=..., valid_pairs=...)."
+            )
     if str(changes.get("init.run")).startswith("hf:"):  # The model brings its own tokenizer.
         values = {key: values[key] for key in values if not key.startswith("vocabulary.")}
         if given := next((key for key in changes if key.startswith("vocabulary.")), None):

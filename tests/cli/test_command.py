@@ -88,7 +88,8 @@ def test_help_imports_nothing_heavy():
 
 
 def test_dir_lists_the_api():
-    assert dir(jaxgen) == sorted([*jaxgen.__all__, "__version__"])
+    assert {*jaxgen.__all__, "decoding", "metrics", "__version__"} <= set(dir(jaxgen))
+    assert all(hasattr(jaxgen, name) for name in dir(jaxgen))
     assert all(callable(getattr(jaxgen, name)) for name in jaxgen.__all__)
     [scores] = jaxgen.evaluate([["A dog runs."]], [["A dog runs."]], ["chrf"])
     assert scores["chrf"]["score"] == 100
