@@ -74,8 +74,8 @@ def test_targets_are_generated_with_their_layout(tmp_path):
 
 
 @pytest.mark.parametrize("write_to", [jaxgen.train, jaxgen.average])
-def test_a_url_is_no_folder(write_to, tmp_path, monkeypatch):
+def test_a_url_is_no_folder(write_to, tiny_run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="gs://bucket/run is a URL"):
-        write_to("multi30k-de-en", out="gs://bucket/run")
+        write_to("multi30k-de-en" if write_to is jaxgen.train else tiny_run, out="gs://bucket/run")
     assert not list(tmp_path.iterdir())
