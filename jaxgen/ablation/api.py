@@ -13,11 +13,12 @@ from jaxgen.ablation.comparison import Ablation, Decodings, compare_settings
 from jaxgen.ablation.examples import Examples, Reference, Source
 from jaxgen.ablation.folder import AblationFolder
 from jaxgen.ablation.grid import Grid, Setting, check_count, expand, find_setting, read_grid
+from jaxgen.ablation.groups import Group, group_seeds
 from jaxgen.ablation.report import write_report
 from jaxgen.ablation.runs import Candidate, find_candidates
+from jaxgen.ablation.scores import Comparison
 from jaxgen.ablation.search_errors import error_shares
 from jaxgen.ablation.searches import Corpus, Decoded, SearchRequest, run_searches
-from jaxgen.ablation.summary import Group, group_seeds
 from jaxgen.console import log
 from jaxgen.decoding import Ensemble
 from jaxgen.errors import InputError, argument
@@ -26,10 +27,12 @@ from jaxgen.generation.generator import Generator
 from jaxgen.generation.loading import Run
 from jaxgen.metrics import MetricLike, Scorer, default_metrics, get_all
 from jaxgen.metrics.files import Lists
-from jaxgen.metrics.segments import like_references
+from jaxgen.metrics.lengths import Edges, length_groups
+from jaxgen.metrics.registry import extra_metrics
 from jaxgen.metrics.significance import DEFAULT_TEST, Test, check_resampling, default_resamples
 from jaxgen.reports.table import Row, printable
 from jaxgen.runs.digest import digest, named_files, package_code
+from jaxgen.runs.results_folder import write_text
 
 MAX_OUTPUTS = 5_000_000
 # Read once, as the code itself is.
@@ -46,6 +49,10 @@ def ablate(
     out: str | Path,
     grid: Grid | str | Path | None = None,
     metrics: MetricLike | Sequence[MetricLike] = (),
+    oracle: bool = False,
+    diversity: bool = False,
+    by_length: bool = False,
+    length_edges: Edges = None,
     baseline: str | None = None,
     valid_source: Source | None = None,
     valid_ref: Reference | None = None,
@@ -71,6 +78,7 @@ def ablate(
         grid: Such as `{"width": [1, 5], "alpha": [0, 1]}`, or a YAML file that holds one.
             Its settings are laid over the model's own.
         metrics: The first one decides which setting is best. By default those of `evaluate`.
+        oracle, diversity, by_length, length_edges: As for `evaluate`.
         baseline: The setting to test against, such as `"width=5 alpha=1"`. By default the first.
         valid_source, valid_ref: Choose the best setting on these.
         resamples: By default 1,000, or more if the correction for many comparisons needs them.
@@ -104,7 +112,9 @@ def ablate(
         sets.append(Examples.read(valid_source, valid_ref, name, **reading))
     _check_size(len(settings), sum(len(examples.sources) for examples in sets))
     chosen = get_all(metrics or default_metrics(sets[0].references, **options), **options)
-
+    chosen = get_all([*chosen, *extra_metrics(chosen, oracle, diversity, **options)])
+    is_by_length = by_length or length_edges is not None
+    lengths = length_groups(sets[0].sources, length_edges) if is_by_length else {}
     scorers = [
         [metric.against(examples.references, examples.sources) for metric in chosen[:count]]
         for examples, count in zip(sets, (len(chosen), 1), strict=False)
@@ -117,11 +127,11 @@ def ablate(
     # All that can be refused of the first model is refused here, before anything is written.
     job = prepare(0, generator)
     with folder.claimed():
-        done = [job.decode(folder, scorers[0][0])]
+        done = [job.decode(folder, scorers[0])]
         del job, generator  # One model is in memory at a time.
         for index, candidate in enumerate(candidates[1:], 1):
             log.info("Model %d of %d: %s", index + 1, len(candidates), printable(candidate.path))
-            done.append(prepare(index, candidate.load(loading)).decode(folder, scorers[0][0]))
+            done.append(prepare(index, candidate.load(loading)).decode(folder, scorers[0]))
         decodings = [
             Decodings(
                 examples,
@@ -133,15 +143,18 @@ def ablate(
         ]
         ablation = compare_settings(
             settings,
-            groups,
+            Comparison(groups, baseline_index, test, resamples, seed),
             [row for each in done for row in each.facts],
             *decodings,
-            baseline=baseline_index,
-            test=test,
-            resamples=resamples,
-            seed=seed,
+            lengths=lengths,
         )
-        folder.write_results(ablation.table, ablation.summary, ablation.outputs)
+        folder.write_results(
+            ablation.outputs,
+            results=ablation.table,
+            summary=ablation.summary,
+            by_length=ablation.by_length,
+        )
+        write_text(folder.path / "results.tex", ablation.summary.latex())
         write_report(ablation, folder.report, *_heading(title, candidates, done))
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
         log.warning("%d outputs were truncated at the length limit. Raise max_length.", truncated)
@@ -181,21 +194,22 @@ class _Job:
         if isinstance(generator.model, Ensemble):
             self._facts["ensemble"] = len(generator.model.models)
 
-    def decode(self, folder: AblationFolder, scorer: Scorer) -> _Done:
+    def decode(self, folder: AblationFolder, scorers: Sequence[Scorer]) -> _Done:
         """Search errors are counted here, since only a model's own exact search can judge it."""
         generator, requests = self._generator, self._requests
         platform = jax.__version__, jax.devices()[0].device_kind
         common = digest([generator.decisive, _DECODING_CODE, *platform])
         real = [np.array([not generator.is_blank(x) for x in each.ids]) for each in self._corpora]
+        with_lists = any(scorer.metric.reads_lists for scorer in scorers)
         decoded = [
             [
-                dataclasses.replace(each, text=like_references(each.text, examples.references))
+                each.as_scored(examples.references, with_lists)
                 for each in _decode(generator, corpus, requests, folder, common)
             ]
             for examples, corpus in zip(self._sets, self._corpora, strict=True)
         ]
         decoders, references = [each.decoder for each in requests], self._sets[0].references
-        errors = error_shares(decoders, decoded[0], references, scorer, real[0])
+        errors = error_shares(decoders, decoded[0], references, scorers[0], real[0])
         return _Done(real, decoded, [self._facts | each for each in errors], generator.defaults)
 
 

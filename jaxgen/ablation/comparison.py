@@ -1,23 +1,27 @@
 """The settings of an ablation, set side by side."""
 
 import math
-import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
-from jaxgen.ablation import measures, search_errors, summary
+from jaxgen.ablation import measures, search_errors
 from jaxgen.ablation.examples import Examples
 from jaxgen.ablation.folder import outputs_file
 from jaxgen.ablation.grid import Setting
+from jaxgen.ablation.groups import Group, mean_rows, partners
+from jaxgen.ablation.scores import Comparison, with_zeros
 from jaxgen.ablation.searches import Decoded
-from jaxgen.ablation.summary import Group
+from jaxgen.console import log
 from jaxgen.metrics import Metric, Scorer
+from jaxgen.metrics.base import Statistics
 from jaxgen.metrics.significance import keeps_its_level
 from jaxgen.reports.table import Column, ResultTable, Row, metric_title
+
+Counts = Sequence[Statistics | None]
 
 
 class Decodings(NamedTuple):
@@ -50,6 +54,8 @@ class Ablation:
     groups: Sequence[Group]
     """For each row of `summary`."""
     baseline_group: int
+    by_length: ResultTable | None
+    """The rows of `by_length.csv`: the summary's scores for each group of source lengths."""
 
     @property
     def has_seeds(self) -> bool:
@@ -76,7 +82,7 @@ class Ablation:
 
     def text(self, width: float = math.inf) -> str:
         tables = [self.table, self.summary] if self.has_seeds else [self.summary]
-        return "\n\n".join(table.text(width) for table in tables)
+        return "\n\n".join(table.text(width) for table in [*tables, self.by_length] if table)
 
     def __repr__(self) -> str:
         return self.text()
@@ -84,25 +90,24 @@ class Ablation:
 
 def compare_settings(
     settings: Sequence[Setting],
-    groups: Sequence[Group],
+    comparison: Comparison,
     facts: Sequence[Row],
     on_test: Decodings,
     on_validation: Decodings | None = None,
     *,
-    baseline: int,
-    **resampling: Any,
+    lengths: Mapping[str, Int[np.ndarray, " _"]],
 ) -> Ablation:
-    """`facts` are the cells of each setting that needed its model: see `_Job.decode`."""
+    """`facts` are the cells that needed the models at hand. `lengths` are groups of lines."""
     examples, real, scorers, decoded = on_test
-    first = scorers[0].metric
-    baseline_group = next(i for i, group in enumerate(groups) if baseline in group.members)
+    first, groups, baseline = scorers[0].metric, comparison.groups, comparison.baseline_group
     rows: list[Row] = [{} for _ in settings]
+    means: list[Row] = [{"seeds": len(group.members)} for group in groups]
     columns: list[Column] = []
 
-    def add(new_columns: Sequence[Column], new_rows: Sequence[Row]) -> None:
-        for row, new in zip(rows, new_rows, strict=True):
-            row |= new
-        columns.extend(c for c in new_columns if any(r.get(c.key) is not None for r in rows))
+    def add(shown: Sequence[Column], cells: Sequence[Row], over_seeds: Sequence[Row] = ()) -> None:
+        _extend(rows, cells)
+        _extend(means, over_seeds or mean_rows(groups, cells))
+        columns.extend(c for c in shown if any(row.get(c.key) is not None for row in rows))
 
     def add_facts(wanted: Sequence[Column]) -> None:
         known = [column for column in wanted if any(column.key in each for each in facts)]
@@ -114,67 +119,86 @@ def compare_settings(
         deciding = f"validation_{first.name}"
         meaning = "On the validation set, which chose the best."
         title, scorer = f"valid {metric_title(first.name)}", on_validation.scorers[0]
-        scores = [{deciding: scorer.corpus_score(each.text)} for each in on_validation.decoded]
+        scores = [{deciding: scorer.corpus_score(each.nbest)} for each in on_validation.decoded]
         add([Column(deciding, title, f".{first.decimals}f", meaning)], scores)
 
-    line_scores = {}
-    over_seeds: list[Row] = [{} for _ in groups]
-    draws = {key: resampling[key] for key in ("resamples", "seed")}
-    is_sound = keeps_its_level(resampling["test"], int(real.sum()))
+    is_sound = keeps_its_level(comparison.test, int(real.sum()))
     significant = measures.SIGNIFICANT if is_sound else 0
-    for scorer in scorers:
-        metric, counts = scorer.metric, [scorer.statistics(each.text) for each in decoded]
-        estimates = measures.metric_rows(metric, counts, baseline=baseline, **resampling)
-        add(measures.metric_columns(metric, significant), estimates)
-        estimates = summary.estimate_rows(groups, rows, metric, counts, baseline_group, **draws)
-        over_seeds = list(map(operator.or_, over_seeds, estimates))
-        line_scores[metric.name] = np.array(list(map(metric.segment_scores, counts)))
-    partners = summary.partners(groups, groups[baseline_group])
-    baselines = [partners[index] for index in range(len(settings))]
+    counted = [(scorer, own) for scorer in scorers if (own := _counts(scorer, decoded))]
+    for scorer, counts in counted:
+        shown = measures.metric_columns(scorer.metric, significant)
+        add(shown, *comparison.cells(scorer.metric, counts))
+    baselines = partners(groups, groups[baseline])
     add(measures.BEHAVIOUR, measures.behaviour_rows(decoded, examples, baselines, real))
     add_facts(search_errors.COLUMNS)
     add(measures.COST, [{} for _ in rows])
+    for row, setting, known in zip(rows, settings, facts, strict=True):
+        row["outputs"] = outputs_file(setting.label)
+        if known["run"]:  # Its path, in place of its short name.
+            row["run"] = known["run"]
 
     def table(
-        named: Sequence[Setting], figures: Sequence[Row], baseline: int, *own: Column
+        named: Sequence[Setting], cells: Sequence[Row], base: int, *own: Column
     ) -> ResultTable:
-        sign = 1 if first.higher_is_better else -1
-        best = int(np.argmax([sign * row[deciding] for row in figures]))
-        marks = {"baseline": baseline} | ({"chosen": best} if on_validation else {})
-        notes = [", ".join(mark for mark in marks if marks[mark] == i) for i in range(len(named))]
-        blank = dict.fromkeys(measures.all_keys(named))
-        triples = zip(named, notes, figures, strict=True)
-        return ResultTable(
-            [
-                *(Column(key, key) for key in measures.swept_keys(named) or ["decoder"]),
-                *(column for column in columns if not column.format),
-                Column("note", ""),
-                *own,
-                *(column for column in columns if column.format),
-            ],
-            [blank | each.values | {"note": note} | row for each, note, row in triples],
-            best,
+        best = int(
+            np.argmax([row[deciding] * (1 if first.higher_is_better else -1) for row in cells])
         )
+        marks = {"baseline": base} | ({"chosen": best} if on_validation else {})
+        notes = [", ".join(mark for mark in marks if marks[mark] == i) for i in range(len(named))]
+        names, naming = measures.naming(named)
+        _extend(names, [{"note": note} | row for note, row in zip(notes, cells, strict=True)])
+        shown = sorted([Column("note", ""), *own, *columns], key=lambda each: bool(each.format))
+        return ResultTable([*naming, *shown], names, best)
 
-    means = summary.mean_rows(groups, rows, list(rows[0]))
-    triples = zip(groups, means, over_seeds, strict=True)
-    means = [{"seeds": len(group.members)} | mean | own for group, mean, own in triples]
-    for row, setting, own in zip(rows, settings, facts, strict=True):
-        row["outputs"] = outputs_file(setting.label)
-        if own["run"]:  # Its path, in place of its short name.
-            row["run"] = own["run"]
-    of_settings = table(settings, rows, baseline)
+    of_settings = table(settings, rows, comparison.baseline)
     return Ablation(
-        of_settings,
-        settings,
-        baseline,
-        of_settings.best or 0,
-        on_test,
-        on_validation,
-        line_scores,
-        resampling,
-        significant,
-        table(groups, means, baseline_group, *[summary.SEEDS] * (len(groups) < len(settings))),
-        groups,
-        baseline_group,
+        table=of_settings,
+        settings=settings,
+        baseline=comparison.baseline,
+        best=of_settings.best or 0,
+        test=on_test._replace(scorers=[scorer for scorer, _ in counted]),
+        validation=on_validation,
+        line_scores={
+            scorer.metric.name: np.array([*map(scorer.metric.segment_scores, with_zeros(counts))])
+            for scorer, counts in counted
+        },
+        resampling={key: getattr(comparison, key) for key in ("test", "resamples", "seed")},
+        significant=significant,
+        summary=table(groups, means, baseline, *[measures.SEEDS] * (len(groups) < len(settings))),
+        groups=groups,
+        baseline_group=baseline,
+        by_length=_by_length(comparison, counted, lengths) if lengths else None,
     )
+
+
+def _counts(scorer: Scorer, decoded: Sequence[Decoded]) -> Counts:
+    """None where the metric does not apply, and an empty list if it applies nowhere."""
+    applies = [scorer.metric.applies_to(each.nbest) for each in decoded]
+    if not any(applies):
+        log.info("%s needs several outputs a line: set n_best or samples.", scorer.metric.name)
+        return []
+    pairs = zip(decoded, applies, strict=True)
+    return [scorer.statistics(each.nbest) if does else None for each, does in pairs]
+
+
+def _by_length(
+    comparison: Comparison,
+    counted: Sequence[tuple[Scorer, Counts]],
+    lengths: Mapping[str, Int[np.ndarray, " _"]],
+) -> ResultTable:
+    rows: list[Row] = []
+    for name, lines in lengths.items():
+        own, naming = measures.naming(comparison.groups)
+        for scorer, counts in counted:
+            part = [None if each is None else each[lines] for each in counts]
+            _extend(own, comparison.cells(scorer.metric, part)[1])
+        rows += [{"sources": name, "segments": len(lines)} | row for row in own]
+    figures = [column for each, _ in counted for column in measures.metric_columns(each.metric, 0)]
+    figures = [column for column in figures if any(row[column.key] is not None for row in rows)]
+    counts_column = Column("segments", "segments", ",")
+    return ResultTable([Column("sources", "sources"), *naming, counts_column, *figures], rows)
+
+
+def _extend(rows: Sequence[Row], cells: Sequence[Row]) -> None:
+    for row, own in zip(rows, cells, strict=True):
+        row |= own

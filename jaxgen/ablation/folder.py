@@ -18,7 +18,7 @@ from jaxgen.reports.table import ResultTable
 from jaxgen.runs.digest import digest
 from jaxgen.runs.results_folder import ResultsFolder, write_text
 
-_WRITTEN = ("results.csv", "summary.csv", "results.tex", "report.html", "outputs")
+_WRITTEN = ("results.csv", "summary.csv", "by_length.csv", "results.tex", "report.html", "outputs")
 _SUFFIX = ".json.gz"  # gzip, because its checksum shows damage
 
 
@@ -52,7 +52,7 @@ class AblationFolder(ResultsFolder):
         draft.rename(home)
 
     def write_results(
-        self, table: ResultTable, summary: ResultTable, outputs: Mapping[str, Sequence[str]]
+        self, outputs: Mapping[str, Sequence[str]], **tables: ResultTable | None
     ) -> None:
         """`outputs` has each setting's lines, by label. Those of an earlier grid go last of all."""
         self._copy_results_of_another_release()
@@ -63,9 +63,11 @@ class AblationFolder(ResultsFolder):
         write_text(listing, "\n".join({*earlier, *names}))
         for name, lines in zip(names, outputs.values(), strict=True):
             write_text(self.path / name, "".join(f"{as_line(line)}\n" for line in lines))
-        write_text(self.path / "results.csv", table.csv())
-        write_text(self.path / "summary.csv", summary.csv())
-        write_text(self.path / "results.tex", summary.latex())
+        for name, table in tables.items():
+            if table:
+                write_text(self.path / f"{name}.csv", table.csv())
+            else:
+                (self.path / f"{name}.csv").unlink(missing_ok=True)
         stale = set(earlier) - set(names)
         for file in folder.iterdir():
             if f"outputs/{file.name}" in stale:

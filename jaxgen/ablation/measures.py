@@ -12,13 +12,12 @@ from jaxgen.ablation.examples import Examples
 from jaxgen.ablation.grid import Setting
 from jaxgen.ablation.searches import Decoded
 from jaxgen.metrics import Metric
-from jaxgen.metrics.base import Statistics
-from jaxgen.metrics.significance import compare
 from jaxgen.metrics.words import words
 from jaxgen.reports.table import Column, Row, metric_title
 
 SIGNIFICANT = 0.05
 
+SEEDS = Column("seeds", "seeds", "d", "Training seeds times sampling seeds, which means are over.")
 BEHAVIOUR = (
     Column("length_ratio", "length", ".3f", "Words in the outputs over words in the references."),
     Column("mean_log_prob", "log-prob", ".3f", "The model's mean log-probability of an output."),
@@ -37,7 +36,7 @@ COST = (
 )
 
 
-def all_keys(settings: Sequence[Setting]) -> list[str]:
+def _all_keys(settings: Sequence[Setting]) -> list[str]:
     """Those of the models come first."""
     keys = [key for each in settings for key in each.model]
     return list(dict.fromkeys([*keys, *(key for each in settings for key in each.values)]))
@@ -46,7 +45,14 @@ def all_keys(settings: Sequence[Setting]) -> list[str]:
 def swept_keys(settings: Sequence[Setting]) -> list[str]:
     """The keys in which the settings differ."""
     values = [setting.values for setting in settings]
-    return [key for key in all_keys(settings) if len({each.get(key) for each in values}) > 1]
+    return [key for key in _all_keys(settings) if len({each.get(key) for each in values}) > 1]
+
+
+def naming(settings: Sequence[Setting]) -> tuple[list[Row], list[Column]]:
+    """The cells that say what each setting is, and the columns that tell them apart."""
+    blank = dict.fromkeys(_all_keys(settings))
+    columns = [Column(key, key) for key in swept_keys(settings) or ["decoder"]]
+    return [blank | each.values for each in settings], columns
 
 
 def metric_columns(metric: Metric, significant: float) -> list[Column]:
@@ -56,14 +62,6 @@ def metric_columns(metric: Metric, significant: float) -> list[Column]:
     return [
         Column(metric.name, metric_title(metric.name), f".{metric.decimals}f", score),
         Column(f"{metric.name}_p_holm", "p", ".3f", test, significant),
-    ]
-
-
-def metric_rows(metric: Metric, counts: Sequence[Statistics], **test: Any) -> list[Row]:
-    name = metric.name
-    return [
-        {name if key == "score" else f"{name}_{key}": value for key, value in vars(each).items()}
-        for each in compare(metric, counts, **test)
     ]
 
 

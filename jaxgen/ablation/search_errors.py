@@ -51,7 +51,7 @@ def error_shares(
 ) -> list[Row]:
     """`split_errors` as shares of the `real` lines, for the settings of one model."""
     metric = scorer.metric
-    scores = np.array([metric.segment_scores(scorer.statistics(each.text)) for each in decoded])
+    scores = np.array([metric.segment_scores(scorer.statistics(each.nbest)) for each in decoded])
     quality = scores if metric.higher_is_better else -scores
     errors = split_errors(decoders, decoded, references, quality)
     return [{key: mean(flags, real) for key, flags in each.items()} for each in errors]

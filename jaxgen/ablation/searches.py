@@ -16,10 +16,13 @@ from jaxgen.console import log, progress_bar
 from jaxgen.generation.batching import usable_cores
 from jaxgen.generation.generator import WINDOW, Generator, Ids
 from jaxgen.generation.outputs import Output
+from jaxgen.metrics.segments import References, like_references
 from jaxgen.reports.table import printable
 from jaxgen.runs.digest import digest
 
 Wrapper = TypeVar("Wrapper", decoding.BeamAlphas, decoding.BeamTrace)
+_Line = tuple[Output, list[str]]
+"""The best output, and the texts of all."""
 
 
 class Corpus(NamedTuple):
@@ -61,6 +64,19 @@ class Decoded:
     """What the search took, without its compilation."""
     shared_by: int
     """How many settings that one search served."""
+    lists: list[list[str]] | None = None
+    """All the texts of each line, if a line has several."""
+
+    @property
+    def nbest(self) -> list[list[str]]:
+        return self.lists or [[text] for text in self.text]
+
+    def as_scored(self, references: References, with_lists: bool) -> "Decoded":
+        text, lists = like_references(self.text, references), self.lists if with_lists else None
+        if lists:
+            flat = iter(like_references([each for own in lists for each in own], references))
+            lists = [[next(flat) for _ in own] for own in lists]
+        return dataclasses.replace(self, text=text, lists=lists)
 
 
 def run_searches(
@@ -124,7 +140,7 @@ def _search(generator: Generator, corpus: Corpus, request: SearchRequest) -> lis
     """The outputs for each setting that this one search serves."""
     decoder, seed = request.decoder, request.seed
     is_shared = isinstance(decoder, decoding.BeamAlphas)
-    lines: list[list[Output]] = []
+    lines: list[list[_Line]] = []
     seconds = 0.0
     for window in corpus.windows():
         began = time.perf_counter()
@@ -132,8 +148,8 @@ def _search(generator: Generator, corpus: Corpus, request: SearchRequest) -> lis
         seconds += time.perf_counter() - began
         for line in found:
             parts = _by_alpha(line) if is_shared else [line]
-            lines.append([generator.outputs(part, decoder)[0] for part in parts])
-    return [_decoded(outputs, seconds, len(lines[0])) for outputs in zip(*lines, strict=True)]
+            lines.append([_line(generator.outputs(part, decoder)) for part in parts])
+    return [_decoded(own, seconds, len(lines[0])) for own in zip(*lines, strict=True)]
 
 
 def _by_alpha(found: Any) -> list[decoding.Hypotheses]:
@@ -143,7 +159,12 @@ def _by_alpha(found: Any) -> list[decoding.Hypotheses]:
     ]
 
 
-def _decoded(outputs: Sequence[Output], seconds: float, shared_by: int) -> Decoded:
+def _line(outputs: Sequence[Output]) -> _Line:
+    return outputs[0], [sys.intern(each.text) for each in outputs if each.status != "empty"] or [""]
+
+
+def _decoded(lines: Sequence[_Line], seconds: float, shared_by: int) -> Decoded:
+    outputs, lists = zip(*lines, strict=True)
     return Decoded(
         text=[sys.intern(output.text) for output in outputs],
         log_prob=[output.log_prob for output in outputs],
@@ -154,4 +175,5 @@ def _decoded(outputs: Sequence[Output], seconds: float, shared_by: int) -> Decod
         certified=[output.certified for output in outputs],
         seconds=seconds,
         shared_by=shared_by,
+        lists=list(lists) if max(map(len, lists)) > 1 else None,
     )

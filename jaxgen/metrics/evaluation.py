@@ -14,8 +14,7 @@ from jaxgen.metrics.base import Metric, Statistics
 from jaxgen.metrics.diversity import Distinct
 from jaxgen.metrics.files import Lists, read_lists, read_references, read_sources
 from jaxgen.metrics.lengths import Edges, length_groups
-from jaxgen.metrics.oracle import Oracle
-from jaxgen.metrics.registry import DIVERSITY, MetricLike, default_metrics, get_all
+from jaxgen.metrics.registry import MetricLike, default_metrics, extra_metrics, get_all
 from jaxgen.metrics.results import Results, format_results
 from jaxgen.metrics.segments import (
     NBest,
@@ -148,8 +147,7 @@ def _choose(
         log.warning("Each source has one output, so the oracle has no choice to make.")
     if most > 1 and (plain := [metric.name for metric in chosen if not metric.reads_lists]):
         log.info("%s: of a source's outputs, the first is scored.", ", ".join(plain))
-    chosen += [Oracle(metric) for metric in chosen if oracle and not metric.reads_lists]
-    for metric in get_all(DIVERSITY, **options) if diversity else ():
+    for metric in extra_metrics(chosen, oracle, diversity, **options):
         if all(map(metric.applies_to, systems)):
             chosen.append(metric)
     return get_all(chosen)

@@ -67,6 +67,14 @@ def get_all(metrics: MetricLike | Iterable[MetricLike], **options: Any) -> list[
     return list(found.values())
 
 
+def extra_metrics(
+    chosen: Iterable[Metric], oracle: bool, diversity: bool, **options: Any
+) -> list[Metric]:
+    """What `--oracle` and `--diversity` add."""
+    oracles = [Oracle(metric) for metric in chosen if oracle and not metric.reads_lists]
+    return [*oracles, *get_all(DIVERSITY if diversity else (), **options)]
+
+
 def default_metrics(references: References, **options: Any) -> tuple[str, ...]:
     """BLEU and chrF, unless most references are too short for BLEU, which needs 4-grams.
 

@@ -104,6 +104,30 @@ def test_statistics_are_those_of_evaluate_for_any_metric(ablate, searches):
     assert searches == []
 
 
+def test_measures_of_lists_and_lengths_are_those_of_evaluate(ablate, generator, searches, out):
+    grid = {"width": 3, "n_best": [3, 1], "alpha": GRID["alpha"]}
+    ablate(grid=grid)
+    asked = {"metrics": "bleu", "oracle": True, "diversity": True, "length_edges": "2,4"}
+    ablation = ablate(grid=grid, **asked)
+    assert len(searches) == 1  # The lists were saved before anything asked for them.
+    beams = [decoding.Beam(width=3, n_best=3, alpha=alpha) for alpha in GRID["alpha"][:2]]
+    systems = [list(generator.stream(SOURCES, beam)) for beam in beams]
+    expected = evaluate(systems, REFERENCES, sources=SOURCES, **asked)
+    assert len(expected[0]) == 6
+    for index, result in enumerate(expected):
+        rows = [ablation.table.rows[index], *ablation.by_length.rows[index::6]]
+        for name, entry in result.items():
+            for row, part in zip(rows, [entry, *entry["by_length"].values()], strict=True):
+                found = row[name], row[f"{name}_low"], row[f"{name}_p_value"]
+                assert found == pytest.approx((part["score"], part["low"], part.get("p_value")))
+    alone = ablation.summary.rows[4]
+    assert (alone["self-bleu"], alone["self-bleu_p_holm"]) == (None, None)
+    assert alone["oracle-bleu"] == alone["bleu"]
+    assert len(read_csv(out / "by_length.csv")) == 3 * 6
+    assert "self-bleu" not in ablate(diversity=True).table.rows[0]
+    assert not (out / "by_length.csv").exists()
+
+
 def test_length_ratio_is_against_the_mean_reference(ablate, ablated):
     outputs = ablated[0].outputs["beam width=3 alpha=1"]
     ratio = ablate(ref=[[text, f"{text} {text} {text}", ""] for text in outputs]).table.rows[0]
@@ -282,9 +306,9 @@ def test_only_a_test_that_holds_on_few_lines_gets_bold_values(
     generator, ablated, out, monkeypatch, test, is_marked
 ):
     def tiny_p_values(*arguments, **options):
-        return [dataclasses.replace(each, p_holm=0.001) for each in compare(*arguments, **options)]
+        return [dataclasses.replace(each, p_value=1e-4) for each in compare(*arguments, **options)]
 
-    monkeypatch.setattr("jaxgen.ablation.measures.compare", tiny_p_values)
+    monkeypatch.setattr("jaxgen.ablation.scores.compare", tiny_p_values)
     monkeypatch.setattr("jaxgen.reports.plots.Chart.svg", lambda *_: "")
     jaxgen.ablate(generator, SOURCES, REFERENCES, out=out, grid=GRID, test=test)
     page = (out / "report.html").read_text("utf-8")
