@@ -155,7 +155,7 @@ def ablate(
             by_length=ablation.by_length,
         )
         write_text(folder.path / "results.tex", ablation.summary.latex())
-        write_report(ablation, folder.report, *_heading(title, candidates, done))
+        write_report(ablation, folder, *_heading(title, candidates, done))
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
         log.warning("%d outputs were truncated at the length limit. Raise max_length.", truncated)
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"

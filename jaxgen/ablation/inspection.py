@@ -1,10 +1,11 @@
 """`jaxgen inspect`: one sentence's beam search, step by step, as the kernel itself recorded it."""
 
 import dataclasses
+import html
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -14,6 +15,7 @@ from jaxgen import decoding
 from jaxgen.ablation.reference_path import follow_reference
 from jaxgen.ablation.searches import around
 from jaxgen.console import log
+from jaxgen.data.output import open_output
 from jaxgen.data.texts import check_text
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.model import sized
@@ -26,7 +28,7 @@ from jaxgen.generation.generator import Generator
 from jaxgen.generation.intake import Intake
 from jaxgen.generation.loading import load
 from jaxgen.generation.outputs import Output
-from jaxgen.reports.page import write_page
+from jaxgen.reports.page import page_text
 from jaxgen.reports.table import printable
 
 MAX_CANDIDATES = 100_000
@@ -35,18 +37,34 @@ _END = "⏎"
 _FAINTEST = 0.005  # attention weights below this are left out of the page
 
 
+class Inspection(Output):
+    """A search's `Output`, which a notebook shows as its tree."""
+
+    __slots__ = ("page",)  # It is none of the output's fields.
+    page: str
+    __hash__ = Output.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Output) and vars(self) == vars(other)
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width: 100%; height: 760px; border: 0"'
+        return f'<iframe {frame} title="Search tree" srcdoc="{html.escape(self.page)}"></iframe>'
+
+
 def inspect(
     run: str | Path | Generator,
     text: str,
     decoder: decoding.Decoder | None = None,
     *,
-    out: str | Path | None,
+    out: str | Path | Literal[False] | None = False,
     ref: str | None = None,
-) -> Output:
-    """Writes the page to `out`, or to standard output for None, and gives the search's result.
+) -> Inspection:
+    """Gives the search's result, which a notebook shows as a page.
 
     Args:
         decoder: A `Beam` or `Greedy`. By default the model's own, or else a beam of 5.
+        out: A file to write the page to, or None for standard output.
         ref: A right output. The page shows where it fell off the beam.
     """
     text = check_text(text, "the text")
@@ -83,13 +101,17 @@ def inspect(
             "logProbs": list(map(_rounded, log_probs)),
         }
     values = {"text": text, "ref": ref, "beam": beam, "output": output, "reference_path": path}
-    write_page("inspect.html", out, data=data, **values)
+    inspection = Inspection(**vars(output))
+    inspection.page = page_text("inspect.html", data=data, **values)
+    if out is not False:
+        with open_output(out) as file:
+            file.write(inspection.page)
     log.info("Output: %s", printable(output.text))
     if output.status == "truncated":
         log.warning("It was truncated at the length limit. Raise max_length.")
     if path:
         log.info("%s", f"{path.story} {path.verdict}".strip())
-    return output
+    return inspection
 
 
 def drawable_decoder(name: str | None, settings: Values, generator: Generator) -> decoding.Decoder:

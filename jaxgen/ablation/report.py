@@ -1,72 +1,41 @@
 """An ablation's page: the table, quality against settings and cost, and outputs side by side."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxgen.ablation import measures
+from jaxgen.ablation.charts import Charts
 from jaxgen.ablation.comparison import Ablation
-from jaxgen.metrics import Metric
-from jaxgen.reports.page import write_page
-from jaxgen.reports.plots import COLOURS, Chart, series_of
-from jaxgen.reports.table import ResultTable, metric_title, printable
+from jaxgen.reports.figures import files_of, render
+from jaxgen.reports.page import page_text
+from jaxgen.reports.table import metric_title, printable
+from jaxgen.runs.results_folder import ResultsFolder, write_text
 
 MOST_LINES = 3000
 _MOST_CHARACTERS = 6_000_000
-_COSTS = {"model_calls": "model calls a line", "seconds": "seconds"}
 
 
-def write_report(ablation: Ablation, path: Path, title: str, defaults: Mapping[str, Any]) -> None:
-    table, swept = ablation.table, measures.swept_keys(ablation.settings)
-    fixed = {key: value for key, value in ablation.settings[0].values.items() if key not in swept}
-    keys = [key for key in swept if len({row[key] for row in table.rows} - {None}) > 1]
-    # Along the key that most changes the cost, points of the cost charts are joined up.
-    costliest = max(set(keys) - {"decoder"}, key=lambda key: _spread(table, key, swept), default="")
-    write_page(
+def write_report(
+    ablation: Ablation, folder: ResultsFolder, title: str, defaults: Mapping[str, Any]
+) -> None:
+    """The page and the figures."""
+    swept, charts = measures.swept_keys(ablation.groups), Charts(ablation)
+    figures = render(against_settings=charts.against_settings(), against_cost=charts.against_cost())
+    folder.write_figures(files_of(figures))
+    page = page_text(
         "report.html",
-        path,
         title=title,
         ablation=ablation,
-        fixed=fixed,
-        labels=[setting.label for setting in ablation.settings],
+        fixed={k: value for k, value in ablation.groups[0].values.items() if k not in swept},
         metric_titles={metric.name: metric_title(metric.name) for metric in ablation.metrics},
         significant=ablation.significant,
         defaults=defaults,
-        setting_charts=[
-            _chart(table, key, key, metric, [other for other in swept if other != key])
-            for key in keys
-            if key != "decoder"
-            for metric in ablation.metrics
-        ],
-        cost_charts=[
-            _chart(table, key, label, ablation.metrics[0], [k for k in swept if k != costliest])
-            for key, label in _COSTS.items()
-            if any(row[key] is not None for row in table.rows)
-        ],
         data=_differences(ablation),
+        **figures,
     )
-
-
-def _chart(table: ResultTable, x: str, label: str, metric: Metric, by: Sequence[str]) -> Chart:
-    series = series_of(table, x, metric.name, by)
-    chart = Chart(label, metric_title(metric.name), series)
-    if len(series) <= len(COLOURS):
-        return chart
-    sign = 1 if metric.higher_is_better else -1
-    merits = [max((point.ringed, sign * point.y) for point in each.points) for each in series]
-    ranked = sorted(range(len(series)), key=merits.__getitem__, reverse=True)
-    best = [series[index] for index in sorted(ranked[: len(COLOURS)])]
-    return dataclasses.replace(chart, series=best, note=f"The best {len(best)} of {len(series)}.")
-
-
-def _spread(table: ResultTable, key: str, swept: Sequence[str]) -> tuple[float, str]:
-    """By what factor the model calls change along a key, at most."""
-    lines = series_of(table, key, "model_calls", [other for other in swept if other != key])
-    calls = [[point.y + 1 for point in line.points] for line in lines]
-    return max((max(each) / min(each) for each in calls), default=0), key
+    write_text(folder.report, page)
 
 
 def _differences(ablation: Ablation) -> dict[str, Any]:

@@ -14,6 +14,9 @@ def sweep(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only check the trials, and list them with their status.")
     ] = False,
+    latex_columns: Annotated[
+        str, Option(metavar="KEY,...", help="The columns of summary.tex, as summary.csv has them.")
+    ] = "",
 ) -> None:
     """Train, decode and score every trial of a grid or a random search."""
     import jaxgen
@@ -21,7 +24,14 @@ def sweep(
     from jaxgen.sweeps.plan import read_flags
 
     settings = read_flags(overrides or [])
-    result = jaxgen.sweep(plan, out=out, executor=executor, settings=settings, dry_run=dry_run)
+    result = jaxgen.sweep(
+        plan,
+        out=out,
+        executor=executor,
+        settings=settings,
+        dry_run=dry_run,
+        latex_columns=latex_columns,
+    )
     show(result.text)
     if result.errors and not dry_run:
         raise Exit(1)

@@ -1,23 +1,19 @@
 """Self-contained pages, from the templates in `pages/`.
 
-A template extends `base.html`. `parts.html` has the macros `results(table)` and `charts(list)`.
+A template extends `base.html`. `parts.html` has the macros `results(table)` and `figures(list)`.
 """
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from jaxgen.data.output import open_output
 from jaxgen.reports.table import printable
 
 
-def write_page(template: str, path: str | Path | None, **values: Any) -> None:
+def page_text(template: str, **values: Any) -> str:
     """Every value is escaped, and the page may load nothing from anywhere."""
-    page = _templates().get_template(template).render(**values)
-    with open_output(path) as out:
-        out.write(page)
+    return _templates().get_template(template).render(**values)
 
 
 @functools.cache

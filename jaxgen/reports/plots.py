@@ -1,49 +1,25 @@
-"""Line charts from rows of results, as SVG for a page or as an image file."""
+"""Charts of results: what each shows, and in which colours. `drawing` draws them."""
 
-import io
-import itertools
-import math
-import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import matplotlib
-from matplotlib import ticker
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from jaxgen.reports.table import Column, ResultTable, printable
+from jaxgen.reports.table import Column, ResultTable, Row
 
 COLOURS = (
     "#2563eb", "#ea580c", "#059669", "#db2777", "#7c3aed",
-    "#0891b2", "#ca8a04", "#dc2626", "#65a30d", "#475569",
+    "#0891b2", "#ca8a04", "#991b1b", "#65a30d", "#1e293b",
 )  # fmt: skip
-_MARKERS = "osD^v<>PXh"
-_SIZE = 5.4, 3.3
-_LONGEST_NAME = 40
-_STYLE: Any = {
-    "axes.axisbelow": True,
-    "axes.edgecolor": "#cbd5e1",
-    "axes.formatter.useoffset": False,
-    "axes.grid": True,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlesize": 10,
-    "font.size": 9,
-    "grid.color": "#eef2f6",
-    "legend.fontsize": 8,
-    "legend.frameon": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "jaxgen",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "xtick.color": "#475569",
-    "ytick.color": "#475569",
-}
+MARKERS = "osD^vPXh<>*"  # One more than the colours, so that pairs of them seldom repeat.
+DEVIATION = "±1 SD over seeds"
+
+
+class Style(NamedTuple):
+    colour: str = "#64748b"
+    marker: str = "o"
+    dashes: str = "-"
 
 
 class Point(NamedTuple):
@@ -59,7 +35,7 @@ class Series(NamedTuple):
     name: str
     points: Sequence[Point]
     markers: bool = True
-    """Turn off for a dense line, such as a learning curve."""
+    """Turn off for a dense line, such as a learning curve. It links to its first point's row."""
 
 
 @dataclass(frozen=True)
@@ -71,114 +47,77 @@ class Chart:
     series: Sequence[Series]
     title: str = ""
     note: str = ""
+    """Heads the legend."""
     logarithmic: bool | None = None
     all_intervals: bool = False
     """Otherwise, where lines would overlap, the ringed point's interval stands for them all."""
+    baseline: tuple[str, float] | None = None
+    """The name and the height of a dashed line."""
+    ring: str = ""
+    """What the legend calls the ringed point."""
+    bars: str = ""
+    """What the legend calls the intervals."""
+    styles: Mapping[str, Style] = field(default_factory=dict)
+    """By a series' name. `styled` gives the others theirs."""
+    logarithmic_y: bool = False
+    row_ids: str = "row"
+    """What the ids of the rows that it links to start with."""
+    name: str = ""
+    """Of its files. By default it is made of the labels."""
 
-    def svg(self) -> str:
-        """An element to place in a page. Its text is escaped."""
-        out = io.StringIO()
-        with _styled():
-            figure = Figure(_SIZE)
-            figure.subplots_adjust(left=0.12, right=0.97, bottom=0.15, top=0.96)
-            self._draw(figure.subplots())
-            nothing = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            figure.savefig(out, format="svg", metadata=nothing)
-        return out.getvalue()[out.getvalue().index("<svg") :]
-
-    @property
-    def legend(self) -> list[tuple[str, str]]:
-        """Each line's name and colour. A page shows them as text, which wraps."""
-        names = (printable(series.name) for series in self.series)
-        return list(zip(names, itertools.cycle(COLOURS)))
-
-    def _draw(self, axes: Axes) -> None:
-        xs = list(dict.fromkeys(point.x for series in self.series for point in series.points))
-        are_names = any(isinstance(x, str) for x in xs)
-        places: dict[Any, Any] = {x: index if are_names else x for index, x in enumerate(xs)}
-        for index, series in enumerate(self.series):
-            shift = 0.5 * ((index + 0.5) / len(self.series) - 0.5) if are_names else 0
-            points = [point._replace(x=places[point.x] + shift) for point in series.points]
-            bands = self.all_intervals or are_names or len(self.series) == 1
-            _draw_series(axes, series._replace(points=points), index, not are_names, bands)
-        if are_names:
-            names = [_short(str(x), 72 // len(xs) if len(xs) <= 6 else 12) for x in xs]
-            axes.set_xticks(range(len(xs)), names, rotation=0 if len(xs) <= 6 else 25)
-            axes.set_xlim(-0.5, len(xs) - 0.5)
-        elif xs:
-            _scale(axes, sorted(places.values()), self.logarithmic)
-        axes.set_xlabel(_short(self.x_label))
-        axes.set_ylabel(_short(self.y_label))
-        axes.set_title(printable(self.title), loc="left")
+    def link(self, point: Point) -> str | None:
+        return None if point.row is None else f"#{self.row_ids}-{point.row}"
 
 
 def series_of(table: ResultTable, x: str, y: str, by: Sequence[str] = ()) -> list[Series]:
-    """A series for each group of rows that agree in `by`. Rows that lack x or y are left out."""
-    groups = defaultdict(list)
+    """A series for each group of rows that agree in `by`. Rows that lack x or y are left out.
+
+    If any row has a deviation over seeds, then intervals of other kinds are left out too.
+    """
+    column, groups = Column(y, y), defaultdict(list)
+    has_seeds = has_deviations(table, y)
     for index, row in enumerate(table.rows):
         if row.get(x) is not None and row.get(y) is not None:
-            interval = Column(y, y).interval(row)
-            pairs = [(key, row[key]) for key in by if row.get(key) is not None]
-            name = " ".join(str(v) if k in ("decoder", "name") else f"{k}={v}" for k, v in pairs)
-            groups[name].append(Point(row[x], row[y], interval, index, index == table.best))
+            interval = None if has_seeds and column.deviation(row) is None else column.interval(row)
+            point = Point(row[x], row[y], interval, index, index == table.best)
+            groups[describe(row, by)].append(point)
     return [Series(name, points) for name, points in groups.items()]
 
 
+def has_deviations(table: ResultTable, key: str) -> bool:
+    return any(Column(key, key).deviation(row) is not None for row in table.rows)
+
+
+def describe(row: Row, keys: Sequence[str]) -> str:
+    """Such as `beam width=5`, or `top_p=default` for a row that sets none of the keys."""
+    pairs: list[tuple[str, Any]] = [(key, row[key]) for key in keys if row.get(key) is not None]
+    return " ".join(
+        str(value) if key in ("run", "model.kind", "decoder", "name") else f"{key}={value}"
+        for key, value in pairs or [(key, "default") for key in keys]
+    )
+
+
+def style_of(index: int) -> Style:
+    return Style(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)])
+
+
+def styled(charts: Iterable[Chart]) -> list[Chart]:
+    """The charts, with one style for each name in all of them."""
+    charts = list(charts)
+    styles = {name: own for chart in charts for name, own in chart.styles.items()}
+    names = [dict.fromkeys(each.name for each in chart.series if each.name) for chart in charts]
+    for name in (name for own in names for name in own if name not in styles):
+        beside = {styles[x].colour for own in names if name in own for x in own if x in styles}
+        uses = Counter(style.colour for style in styles.values())
+        colour = min(COLOURS, key=lambda colour: (colour in beside, uses[colour]))
+        styles[name] = Style(colour, style_of(len(styles)).marker)
+    styles.setdefault("", Style() if styles else style_of(0))
+    return [replace(chart, styles=styles) for chart in charts]
+
+
 def save_charts(charts: Sequence[Chart], path: str | Path, columns: int = 2) -> None:
-    """One image, in the format that the file's name asks for."""
-    columns = min(columns, len(charts))
-    rows = math.ceil(len(charts) / columns)
-    with _styled():
-        figure = Figure((_SIZE[0] * columns, (_SIZE[1] + 0.5) * rows), layout="constrained")
-        for place, chart in enumerate(charts, 1):
-            axes = figure.add_subplot(rows, columns, place)
-            chart._draw(axes)
-            if any(series.name for series in chart.series):
-                axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3)
-        figure.savefig(path, dpi=110)
+    """One image, in the format that the file's name asks for. A chart is a paper's column wide."""
+    from jaxgen.reports.drawing import drawn  # Only now is matplotlib needed.
 
-
-def _draw_series(axes: Axes, series: Series, index: int, joined: bool, bands: bool) -> None:
-    colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
-    points = sorted(series.points, key=lambda point: point.x)
-    xs, ys = [point.x for point in points], [point.y for point in points]
-    style: Any = {"color": colour, "label": _short(series.name)}
-    if joined:
-        axes.plot(xs, ys, linewidth=1.4, **style | ({"label": None} if series.markers else {}))
-    if series.markers:
-        links = [None if point.row is None else f"#row-{point.row}" for point in points]
-        axes.scatter(xs, ys, s=24, marker=marker, zorder=3, urls=links, **style)
-    for point in points:
-        if point.ringed:
-            axes.scatter(point.x, point.y, s=150, facecolors="none", edgecolors="#0f172a")
-    spans: Any = [(p.x, *p.interval) for p in points if p.interval and (bands or p.ringed)]
-    at, lows, highs = ([span[part] for span in spans] for part in range(3))
-    if joined and len(spans) > 1:
-        axes.fill_between(at, lows, highs, color=colour, alpha=0.1, linewidth=0)
-    elif spans:
-        axes.vlines(at, lows, highs, color=colour, alpha=0.4, linewidth=1.4)
-
-
-def _scale(axes: Axes, xs: Sequence[float], logarithmic: bool | None) -> None:
-    if xs[0] > 0 and (xs[-1] >= 10 * xs[0] if logarithmic is None else logarithmic):
-        axes.set_xscale("log")
-        axes.xaxis.set_minor_locator(ticker.NullLocator())
-        axes.xaxis.set_major_locator(
-            ticker.LogLocator(subs=(1, 2, 5) if xs[-1] < 500 * xs[0] else (1,))
-        )
-    if len(xs) <= 8 and all(round(x, 3) == x for x in xs):  # Values that someone chose.
-        axes.set_xticks(xs)
-    axes.xaxis.set_major_formatter("{x:,g}")
-
-
-def _short(text: str, most: int = _LONGEST_NAME) -> str:
-    text = printable(text)
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-@contextmanager
-def _styled() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        # In a page it is the browser that draws the text, with its own fonts.
-        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
-        yield
+    with drawn(styled(charts), min(columns, len(charts))) as figure:
+        figure.savefig(path, dpi=240)

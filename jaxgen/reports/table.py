@@ -1,41 +1,34 @@
-"""A table of results, as CSV, LaTeX, Markdown or plain text. Users' text stays text in each."""
+"""A table of results, as CSV, LaTeX, Markdown, HTML or text. Users' text stays text in each."""
 
 import csv
+import html
 import io
 import math
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from rich.cells import cell_len
 
 from jaxgen.data.output import open_output
+from jaxgen.errors import InputError, unknown_name
 
 Row = dict[str, Any]
 
 _TITLES = {"chrf": "chrF", "bertscore": "BERTScore", "classroom-bleu": "classroom BLEU"}
+_TITLES |= {"self-bleu": "self-BLEU"}
 _TITLES |= {name: name.upper() for name in ("bleu", "ter", "wer", "ser")}
 _TITLES |= {f"rouge{kind}": f"ROUGE-{kind}" for kind in ("1", "2", "L", "Lsum")}
-_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a row's closing \\, these two would be read as its options.
-    "[": "{[}",
-    "*": "{*}",
-}
-_MARKDOWN = {character: f"\\{character}" for character in "\\`*<[|"}
+_MARKDOWN = str.maketrans({character: f"\\{character}" for character in "\\`*<[|"})
 
 
 @dataclass(frozen=True)
 class Column:
     """How to show one key of the rows. With no `format`, it is a column that names the row.
 
-    If the rows also hold `KEY_low` and `KEY_high`, they are shown as its interval.
+    A row's `KEY_std` is shown as `mean ± deviation`, or else its `KEY_low` and `KEY_high` as an
+    interval.
     """
 
     key: str
@@ -43,16 +36,25 @@ class Column:
     format: str | None = None
     meaning: str = ""
     significant_below: float = -math.inf
+    detail: bool = False
+    """LaTeX leaves it out, unless it is asked for."""
 
     def value(self, row: Row) -> str:
         value = row.get(self.key)
         return "" if value is None else printable(format(value, self.format or ""))
 
+    def deviation(self, row: Row) -> float | None:
+        return row.get(f"{self.key}_std")
+
     def interval(self, row: Row) -> tuple[float, float] | None:
+        if (deviation := self.deviation(row)) is not None:
+            return row[self.key] - deviation, row[self.key] + deviation
         low, high = row.get(f"{self.key}_low"), row.get(f"{self.key}_high")
         return None if low is None or high is None else (low, high)
 
     def interval_text(self, row: Row) -> str:
+        if (deviation := self.deviation(row)) is not None:
+            return f"± {deviation:{self.format or ''}}"
         interval = self.interval(row)
         return "({:{f}}, {:{f}})".format(*interval, f=self.format or "") if interval else ""
 
@@ -60,13 +62,33 @@ class Column:
         return f"{self.value(row)} {self.interval_text(row)}".rstrip()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ResultTable:
-    """`csv` gives every key of the rows; the other forms show `columns`, and stress `best`."""
+    """`csv` and `to_pandas` give every key of the rows; the other forms show `columns`."""
 
     columns: Sequence[Column]
     rows: Sequence[Row]
     best: int | None = None
+
+    def select(self, keys: Sequence[str]) -> Self:
+        """With these columns, after those that name the rows unless `keys` has one of them.
+
+        The keys may also be one text, with commas between them.
+        """
+        known = {column.key: column for column in self.columns}
+        for key in (keys := keys.replace(",", " ").split() if isinstance(keys, str) else keys):
+            if key not in known:
+                raise unknown_name("column", key, known)
+        chosen = [known[key] for key in keys]
+        names = [column for column in self.columns if not column.format and not column.detail]
+        return replace(self, columns=chosen if set(chosen) & set(names) else names + chosen)
+
+    def to_pandas(self) -> Any:
+        try:
+            import pandas
+        except ModuleNotFoundError:
+            raise InputError("A data frame needs pandas: pip install pandas") from None
+        return pandas.DataFrame(self.rows)
 
     def csv(self) -> str:
         keys = list(dict.fromkeys(key for row in self.rows for key in row))
@@ -76,28 +98,14 @@ class ResultTable:
         writer.writerows([_for_spreadsheets(row.get(key)) for key in keys] for row in self.rows)
         return out.getvalue()
 
-    def latex(self) -> str:
-        """A `tabular` for the booktabs package."""
+    def latex(self, columns: Sequence[str] = ()) -> str:
+        """For the booktabs package. By default with the main columns, as far as they fit a page."""
+        from jaxgen.reports.latex import tabular
 
-        def cell(column: Column, row: Row, bold: bool) -> str:
-            value, interval = _escape(column.value(row), _LATEX), column.interval_text(row)
-            if column.format and value.startswith("-"):
-                value = f"$-${value[1:]}"
-            if bold and interval:
-                value = rf"\textbf{{{value}}}"
-            return rf"{value} {{\scriptsize {interval}}}" if interval else value
-
-        alignment = "".join("r" if column.format else "l" for column in self.columns)
-        lines = [[_escape(printable(column.heading), _LATEX) for column in self.columns]]
-        for index, row in enumerate(self.rows):
-            lines.append([cell(column, row, index == self.best) for column in self.columns])
-        head, *body = (" & ".join(cells) + r" \\" for cells in lines)
-        start = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{alignment}}}"]
-        end = [r"\bottomrule", r"\end{tabular}", ""]
-        return "\n".join([*start, r"\toprule", head, r"\midrule", *body, *end])
+        return tabular(self, columns)
 
     def markdown(self) -> str:
-        columns = [[_escape(text, _MARKDOWN) for text in self._texts(c)] for c in self.columns]
+        columns = [[text.translate(_MARKDOWN) for text in self._texts(c)] for c in self.columns]
         head, *body = zip(*columns, strict=True)
         rule = ["--:" if column.format else ":--" for column in self.columns]
         return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *body))
@@ -117,9 +125,8 @@ class ResultTable:
         )
 
     def name(self, index: int) -> str:
-        """A row in a few words, such as `width 5, alpha 1, BLEU 38.20`."""
-        first_figure = [column for column in self.columns if column.interval(self.rows[index])][:1]
-        named = [column for column in self.columns if not column.format] + first_figure
+        """A row in a few words, such as `width 5, alpha 1`."""
+        named = (column for column in self.columns if not column.format)
         pairs = ((column.heading, column.value(self.rows[index])) for column in named)
         return ", ".join(
             f"{printable(heading)} {value}".strip() for heading, value in pairs if value
@@ -139,8 +146,27 @@ class ResultTable:
                 return {at: [round((x - low) * scale) for x in xs] for at, xs in spans.items()}
         return {}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        """For notebooks, whose own style it takes. The classes keep MathJax off users' text."""
+
+        def line(texts: Sequence[str], tag: str, is_best: bool = False) -> str:
+            cells = (
+                f'<{tag} style="text-align: {"right" if column.format else "left"}; '
+                f'white-space: nowrap">{html.escape(text)}</{tag}>'
+                for column, text in zip(self.columns, texts, strict=True)
+            )
+            start = '<tr style="font-weight: bold">' if is_best else "<tr>"
+            return f"{start}{''.join(cells)}</tr>"
+
+        head, *body = zip(*map(self._texts, self.columns), strict=True)
+        rows = "".join(line(texts, "td", index == self.best) for index, texts in enumerate(body))
+        return (
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<thead>{line(head, 'th')}</thead><tbody>{rows}</tbody></table>"
+        )
 
     def _texts(self, column: Column) -> list[str]:
         return [printable(column.heading), *map(column.text, self.rows)]
@@ -154,6 +180,8 @@ class ResultTable:
 
 
 def metric_title(name: str) -> str:
+    if name.startswith("oracle-"):
+        return f"oracle {metric_title(name.removeprefix('oracle-'))}"
     return _TITLES.get(name, name)
 
 
@@ -166,10 +194,6 @@ def show(text: Callable[[float], str]) -> None:
 def printable(text: str) -> str:
     """The text with line breaks, terminal codes and the like spelt out."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def _escape(text: str, escapes: dict[str, str]) -> str:
-    return text.translate(str.maketrans(escapes))
 
 
 def _for_spreadsheets(value: Any) -> Any:

@@ -1,12 +1,12 @@
 """What the folders of ablations and of sweeps share: a format version, and one writer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from jaxgen.data.output import check_local, open_output
+from jaxgen.data.output import check_local, open_output, replacing
 from jaxgen.errors import InputError, argument
 from jaxgen.runs.interruptions import advice_on_stops
 from jaxgen.runs.locks import sole_writer
@@ -46,6 +46,26 @@ class ResultsFolder(ABC):
                 self._upgrade()
                 write_text(self._version, f"{self.format_version}\n")
             yield
+
+    def write_figures(self, files: Mapping[str, bytes]) -> None:
+        with self._refilling("figures", [f"figures/{name}" for name in files]):
+            for name, content in files.items():
+                with replacing(self.path / "figures" / name) as draft:
+                    draft.write_bytes(content)
+
+    @contextmanager
+    def _refilling(self, subfolder: str, names: Collection[str]) -> Iterator[None]:
+        """The block writes `names`. Then the others that were written there before are deleted."""
+        listing, folder = self._state / f"{subfolder}.txt", self.path / subfolder
+        earlier = listing.read_text("utf-8", "replace").split() if listing.exists() else []
+        folder.mkdir(exist_ok=True)
+        write_text(listing, "\n".join({*earlier, *names}))
+        yield
+        stale = set(earlier) - set(names)
+        for file in folder.iterdir():
+            if f"{subfolder}/{file.name}" in stale:
+                file.unlink()
+        write_text(listing, "\n".join(names))
 
     @abstractmethod
     def _refuse_foreign_files(self) -> None: ...

@@ -32,6 +32,7 @@ def sweep(
     executor: Literal["local", "slurm"] = "local",
     settings: Mapping[str, Any] | None = None,
     dry_run: bool = False,
+    latex_columns: Sequence[str] = (),
 ) -> Sweep:
     """Runs a sweep in `out`, or goes on with it. A trial that fails is a row, not an exception.
 
@@ -39,6 +40,7 @@ def sweep(
         plan: A YAML file, or a dictionary with the same keys.
         settings: Changes to it, such as `{"seeds": [1, 2], "slurm.partition": "gpu"}`.
         dry_run: Only check the trials, and give their status. Nothing is written.
+        latex_columns: The keys that `summary.tex` shows. By default the scores that fit a page.
     """
     if executor not in EXECUTORS:
         raise unknown_name("executor", executor, EXECUTORS)
@@ -67,7 +69,8 @@ def sweep(
             runner.wait_for_earlier(trials)
             _run(read, folder, trials, runner)
         result = collect(read, folder, trials)
-        write_report(result, folder, "" if isinstance(plan, Mapping) else Path(plan).name)
+        heading = "" if isinstance(plan, Mapping) else Path(plan).name
+        write_report(result, folder, heading, latex_columns)
     done = len(trials) - len(result.errors)
     log.info("%d of %d trials are finished. See %s", done, len(trials), folder.report)
     return result

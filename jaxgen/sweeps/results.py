@@ -1,9 +1,10 @@
 """A sweep's tables: a row for each trial, and the mean and spread over each setting's seeds."""
 
+import html
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxgen.metrics import Metric
@@ -30,16 +31,25 @@ class Sweep:
     metrics: Sequence[Metric]
     histories: Sequence[Sequence[RunHistory]]
     """For each row of `summary`, the `metrics.jsonl` of each of its trials."""
+    members: Sequence[Sequence[int]]
+    """For each row of `summary`, its rows of `trials`."""
 
     def text(self, width: float = float("inf")) -> str:
-        parts = [self.trials.text(width)]
-        if any(row["seeds"] > 1 for row in self.summary.rows):
-            parts.append(self.summary.text(width))
-        parts += [printable(f"{label}: {error}") for label, error in self.errors.items()]
-        return "\n\n".join(parts)
+        return "\n\n".join([*(table.text(width) for table in self._tables()), *self._errors()])
 
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        errors = (f"<pre>{html.escape(error)}</pre>" for error in self._errors())
+        return "".join([*(table._repr_html_() for table in self._tables()), *errors])
+
+    def _tables(self) -> list[ResultTable]:
+        has_seeds = any(row["seeds"] > 1 for row in self.summary.rows)
+        return [self.trials, self.summary] if has_seeds else [self.trials]
+
+    def _errors(self) -> list[str]:
+        return [printable(f"{label}: {error}") for label, error in self.errors.items()]
 
 
 def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
@@ -65,12 +75,11 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
         deciding = {i: x for i, row in enumerate(rows) if (x := row[figures[0].key]) is not None}
         choose = max if metrics[0].higher_is_better else min
         best = choose(deciding, key=deciding.__getitem__, default=None)
-        return ResultTable([*(Column(key, key) for key in keys), *columns, _VERSION], rows, best)
+        return ResultTable([*_naming(keys), *columns, _VERSION], rows, best)
 
     of_trials = [Column("seed", "seed"), Column("status", "status"), *figures, *_PROGRESS]
     of_settings = [Column("seeds", "seeds", "d", "Finished trials that the means are over.")]
-    for column in figures:
-        of_settings += [column, Column(f"{column.key}_std", "±", column.format, _SPREAD)]
+    of_settings += [replace(column, meaning=_MEAN) for column in figures]
     return Sweep(
         table(of_trials, rows),
         table(of_settings, means),
@@ -78,16 +87,29 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
         keys,
         metrics,
         [[histories[index] for index in own] for own in settings.values()],
+        list(settings.values()),
     )
 
 
-_SPREAD = "The sample standard deviation over seeds."
-_VERSION = Column("version", "version", "s", "Of the jaxgen that trained it.")
-_PROGRESS = (
-    Column("valid_loss", "valid loss", ".3f", "The lowest negative log-likelihood per token."),
-    Column("epochs", "epochs", ".3g", "How far training has come."),
-    Column("seconds", "seconds", ".0f", "Of training. Trials in a pack share theirs."),
+_MEAN = "The mean over seeds, and their sample standard deviation."
+_VERSION = Column("version", "version", "s", "Of the jaxgen that trained it.", detail=True)
+_PROGRESS = tuple(
+    Column(*each, detail=True)
+    for each in [
+        ("valid_loss", "valid loss", ".3f", "The lowest negative log-likelihood per token."),
+        ("epochs", "epochs", ".3g", "How far training has come."),
+        ("seconds", "seconds", ".0f", "Of training. Trials in a pack share theirs."),
+    ]
 )
+
+
+def _naming(keys: Sequence[str]) -> list[Column]:
+    """A key is headed by its last part, unless another key ends likewise."""
+    endings = [key.rpartition(".")[2] for key in keys]
+    return [
+        Column(key, ending if endings.count(ending) == 1 else key, meaning=key)
+        for key, ending in zip(keys, endings, strict=True)
+    ]
 
 
 def _history(folder: SweepFolder, trial: Trial) -> RunHistory:

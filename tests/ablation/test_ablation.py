@@ -309,7 +309,7 @@ def test_only_a_test_that_holds_on_few_lines_gets_bold_values(
         return [dataclasses.replace(each, p_value=1e-4) for each in compare(*arguments, **options)]
 
     monkeypatch.setattr("jaxgen.ablation.scores.compare", tiny_p_values)
-    monkeypatch.setattr("jaxgen.reports.plots.Chart.svg", lambda *_: "")
+    monkeypatch.setattr("jaxgen.ablation.report.render", lambda **x: dict.fromkeys(x, ()))
     jaxgen.ablate(generator, SOURCES, REFERENCES, out=out, grid=GRID, test=test)
     page = (out / "report.html").read_text("utf-8")
     assert (' significant"' in page, "significant (p" in page) == (is_marked, is_marked)

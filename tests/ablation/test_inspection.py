@@ -1,9 +1,13 @@
+import pickle
+from xml.etree import ElementTree
+
 import pytest
 from typer.testing import CliRunner
 
 import jaxgen
 from jaxgen import InputError, decoding
 from jaxgen.cli.main import app
+from jaxgen.generation.outputs import Output
 from tests.ablation.examples import HOSTILE, data_of
 
 SOURCE, TARGET = "der Hund läuft", "the dog runs"
@@ -68,6 +72,16 @@ def test_a_reference_that_outscores_the_output_is_a_search_error(generator, page
 def test_no_search_is_blamed_for_a_reference_out_of_reach(reference, reason, generator, page):
     jaxgen.inspect(generator, SOURCE, BEAM, out=page, ref=reference)
     assert reason in page.read_text("utf-8")
+
+
+def test_the_result_is_an_output_that_a_notebook_shows_as_the_page(generator, page, capsys):
+    found = jaxgen.inspect(generator, SOURCE, BEAM)
+    assert capsys.readouterr().out == ""
+    assert found == jaxgen.inspect(generator, SOURCE, BEAM, out=page) == Output(**vars(found))
+    assert ElementTree.fromstring(found._repr_html_()).get("srcdoc").split() == (
+        page.read_text("utf-8").split()
+    )
+    assert "page" not in found.as_json() and pickle.loads(pickle.dumps(found)).page == found.page
 
 
 def test_the_command_keeps_text_as_text(tiny_run, page):

@@ -1,10 +1,15 @@
 import csv
 import io
+import sys
+from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jaxgen import InputError
 from jaxgen.reports.table import Column, ResultTable
+from tests.reports.paper import compiled
 
 COLUMNS = [Column("name", "system"), Column("bleu", "BLEU", ".1f"), Column("gain", "gain %", ".2f")]
 ROWS = [
@@ -46,16 +51,77 @@ def test_no_csv_cell_is_a_formula_and_no_text_is_lost(text):
     assert cell.removeprefix("'") == text
 
 
+def body(latex):
+    return [line for line in latex.splitlines() if line.endswith(r"\\")]
+
+
 def test_latex():
-    assert TABLE.latex().splitlines()[1:-2] == [
-        r"\begin{tabular}{lrr}",
-        r"\toprule",
+    assert r"\begin{tabular}{lrr}" in TABLE.latex()
+    assert body(TABLE.latex()) == [
         r"system & BLEU & gain \% \\",
-        r"\midrule",
-        r"a\_b & 10.0 {\scriptsize (8.0, 11.0)} &  \\",
+        r"a\_b & 10.0 {\scriptsize (8.0, 11.0)} & -- \\",
         r"北京 & \textbf{12.0} {\scriptsize (10.0, 16.0)} & $-$1.50 \\",
     ]
     assert r"{[}\textbackslash{}input\{x\}] \\" in named(r"[\input{x}]").latex()
+
+
+def test_latex_takes_a_choice_of_columns():
+    assert body(TABLE.latex(["gain"]))[0] == r"system & gain \% \\"
+    assert body(TABLE.latex("gain, name"))[0] == r"gain \% & system \\"
+    with pytest.raises(InputError, match="Did you mean 'bleu'"):
+        TABLE.latex(["blue"])
+
+
+def test_latex_leaves_out_details_and_names_a_decoder_in_one_cell():
+    columns = [Column("decoder", "decoder"), Column("width", "width"), Column("note", "")]
+    columns += [Column("calls", "calls", "d", detail=True), COLUMNS[1]]
+    rows = [
+        {"decoder": "greedy", "note": "baseline", "calls": 1, "bleu": 1},
+        {"decoder": "beam", "width": 5, "calls": 5, "bleu": 2},
+    ]
+    expected = [r"decoder & BLEU \\", r"greedy & 1.0 \\", r"beam width=5 & 2.0 \\"]
+    assert body(ResultTable(columns, rows).latex()) == expected
+
+
+def test_a_deviation_takes_the_place_of_the_interval():
+    table = ResultTable(COLUMNS[:2], [ROWS[0] | {"bleu_std": 0.31}])
+    for form in table.text(), table.markdown(), table._repr_html_():
+        assert "10.0 ± 0.3" in form and "8.0" not in form
+    assert r"10.0 {\scriptsize $\pm$\,0.3}" in table.latex()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "packages", "metrics"),
+    [("a4paper", "booktabs", 20), ("twocolumn", "booktabs,graphicx", 20), ("", "booktabs", 1)],
+)
+def test_a_wide_and_long_table_compiles_and_fits(options, packages, metrics, tmp_path):
+    keys = [f"m{index}" for index in range(metrics)]
+    figures = {f"{key}{end}": -12.34 for key in keys for end in ("", "_low", "_high")}
+    rows = [
+        {"name": rf"[{n}] é#$%&_{{}}~^<>|*\x", "m0_std": 1 if n % 2 else None} for n in range(90)
+    ]
+    columns = [COLUMNS[0], *(Column(key, key, ".2f") for key in keys)]
+    table = ResultTable(columns, [figures | row for row in rows], best=0)
+    margins = r"\usepackage[margin=2.5cm]{geometry}" if options == "a4paper" else ""
+    preamble = rf"\documentclass[{options}]{{article}}\usepackage{{{packages}}}{margins}"
+    text = compiled(preamble, table.latex(), tmp_path)
+    assert all(f"[{n}]" in text for n in range(90)) and "m0" in text
+
+
+def test_a_notebook_gets_html_in_which_text_stays_text():
+    cells = ElementTree.fromstring(named("<b>&", "x")._repr_html_()).iter("td")
+    assert [cell.text for cell in cells] == ["<b>&", "x"]
+
+
+def test_a_data_frame_has_every_key_and_pandas_is_optional(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="pip install pandas"):
+        patch.setitem(sys.modules, "pandas", None)
+        TABLE.to_pandas()
+    pytest.importorskip("pandas")
+    frame = TABLE.to_pandas()
+    assert list(frame) == TABLE.csv().splitlines()[0].split(",")
+    assert frame["bleu"].tolist() == [9.96, 12.0]
 
 
 def test_markup_and_terminal_codes_stay_text():
@@ -65,4 +131,4 @@ def test_markup_and_terminal_codes_stay_text():
 
 def test_intervals_are_drawn_on_one_scale():
     assert TABLE.drawn_intervals() == {(0, "bleu"): [0, 25, 38], (1, "bleu"): [25, 50, 100]}
-    assert TABLE.name(1) == "system 北京, BLEU 12.0"
+    assert TABLE.name(1) == "system 北京"

@@ -66,8 +66,9 @@ def swept(plan, jobs, tmp_path_factory):
 
 
 @pytest.fixture
-def again(plan, swept, jobs, tmp_path):
-    """Runs the part that did not diverge again, in a copy."""
+def again(plan, swept, jobs, tmp_path, monkeypatch):
+    """Runs the part that did not diverge again, in a copy, and without the slow figures."""
+    monkeypatch.setattr("jaxgen.sweeps.report.render", lambda **x: dict.fromkeys(x, ()))
     out = shutil.copytree(swept[0], tmp_path / "moved")
     jobs.clear()
 
@@ -106,10 +107,28 @@ def test_a_failed_trial_shows_its_error_and_stops_no_other(swept):
 
 def test_the_page_has_learning_curves_and_keeps_names_as_text(swept):
     page = (swept[0] / "report.html").read_text("utf-8")
-    assert all(f">{label}<" in page for label in ("train loss", "valid loss", "valid bleu, greedy"))
+    assert all(f">{label}<" in page for label in ("train loss", "valid loss", "valid BLEU, greedy"))
     assert "&lt;script&gt;.yaml" in page
     assert "<script>.yaml" not in page
     assert page.count('id="row-0"') == 1
+
+
+def test_each_plot_is_a_file_and_each_trial_has_a_curve(swept):
+    names = [f"{key}-by-epoch" for key in ("train-loss", "valid-loss", "valid-bleu")]
+    names += [f"{name}-of-trials" for name in names]
+    files = {file.name for file in (swept[0] / "figures").iterdir()}
+    assert files == {f"{name}.{kind}" for name in names for kind in ("pdf", "svg")}
+    page = (swept[0] / "report.html").read_text("utf-8")
+    assert all(page.count(f'href="#trial-{trial}"') == 3 for trial in range(3))
+
+
+def test_the_latex_table_has_the_chosen_means_and_a_notebook_has_both_tables(again):
+    result = again(latex_columns=["test_chrf"])
+    mean, spread = (result.summary.rows[0][key] for key in ("test_chrf", "test_chrf_std"))
+    latex = (again.out / "summary.tex").read_text("utf-8")
+    assert r"learning\_rate & test chrF \\" in latex
+    assert rf"0.01 & {mean:.2f} {{\scriptsize $\pm$\,{spread:.2f}}} \\" in latex
+    assert result._repr_html_().count("<table") == 2
 
 
 def test_the_data_is_prepared_once(swept):

@@ -61,10 +61,19 @@ function drawTree() {
   byId("tree").append(shape("svg", { width: x - GAP + 16, height }, now, box(root, "kept"), ...columns));
 }
 
+const wordsOf = (node) => pathTo(node).map((each) => each.piece.replaceAll("▁", " ").replace("⏎", " ⏎"));
+const fateOf = (node) => (node.fate === "lost" ? "fell off" : node.fate);
+
 function textOf(node, most = Infinity) {
-  const pieces = pathTo(node).map((each) => each.piece.replaceAll("▁", " ").replace("⏎", " ⏎"));
+  const pieces = wordsOf(node);
   const before = (pieces.length > most ? "…" : "") + pieces.slice(-most, -1).join("");
   return element("td", { dir: "auto" }, before, element("strong", {}, pieces.at(-1)));
+}
+
+// Scrolls the card that holds this part, and not the page.
+function reveal(part) {
+  const card = part.closest(".scroll"), outer = card.getBoundingClientRect(), inner = part.getBoundingClientRect();
+  card.scrollTop += Math.min(inner.top - outer.top - 40, Math.max(0, inner.bottom - outer.bottom + 40));
 }
 
 function listRow(node, ...cells) {
@@ -91,12 +100,22 @@ function show(step) {
   byId("candidates").replaceChildren(...nodes.map((node) => listRow(node,
     node.fate === "lost" ? "" : node.rank + 1, textOf(node, LONGEST_PREFIX),
     fixed(node.logProb - (node.from?.logProb ?? 0), 3), fixed(node.total, 3),
-    element("td", {}, element("span", { class: `chip ${node.fate}` }, node.fate === "lost" ? "fell off" : node.fate)))));
+    element("td", {}, element("span", { class: `chip ${node.fate}` }, fateOf(node))))));
   const finished = steps.slice(0, current).flat().filter((node) => node.fate === "finished");
   const rows = finished.sort((a, b) => b.score - a.score).slice(0, MOST_FINISHED)
     .map((node) => listRow(node, node.step, textOf(node), fixed(node.logProb, 3), fixed(node.score, 3)));
   const none = element("tr", {}, element("td", { colspan: 4, class: "soft" }, "None yet."));
   byId("finished").replaceChildren(...(rows.length ? rows : [none]));
+
+  const cursor = followed[current - 1];
+  tree.querySelector(".cursor")?.classList.remove("cursor");
+  byId("cursor").textContent = cursor ? `${wordsOf(cursor).join("")} (${fateOf(cursor)}, total ${fixed(cursor.total, 3)})` : "";
+  if (cursor) {
+    cursor.box.classList.add("cursor");
+    reveal(cursor.box);
+    reveal(byId("candidates").querySelector(".followed"));
+  }
+  remember({ step: current, end: [followed.length, followed.at(-1)?.rank] });
 }
 
 function follow(node) {
@@ -114,22 +133,41 @@ function play(on) {
   byId("play").textContent = on ? "Pause" : "Play";
 }
 
+// Four parts, so that the labels stay in sight as the cells scroll.
 function drawAttention() {
   const { output: { pieces }, attention: weights, source } = data;
-  const left = widest(pieces) + 24, top = widest(source) * 0.8 + 28;
-  const size = { width: source.length * CELL, height: pieces.length * CELL };
-  const picture = shape("svg", { width: left + size.width + top, height: top + size.height + 16 },
-    shape("rect", { x: left, y: top, ...size, fill: "#f6f8fb" }));
-  pieces.forEach((piece, row) => picture.append(
-    label({ x: left - 8, y: top + (row + 0.5) * CELL, "text-anchor": "end" }, piece)));
-  source.forEach((piece, column) => picture.append(
-    label({ transform: `translate(${left + (column + 0.5) * CELL} ${top - 8}) rotate(-50)` }, piece)));
+  const left = Math.min(widest(pieces), 140) + 20, top = Math.min(widest(source), 140) + 20;
+  const width = source.length * CELL, height = pieces.length * CELL;
+  const cells = shape("svg", { class: "cells", width, height });
   for (const [row, column, weight] of weights) {
-    const place = { x: left + column * CELL, y: top + row * CELL, width: CELL - 1, height: CELL - 1, rx: 3 };
-    picture.append(shape("rect", { class: "cell", ...place, opacity: weight },
+    const place = { x: column * CELL, y: row * CELL, width: CELL - 1, height: CELL - 1, rx: 3 };
+    cells.append(shape("rect", { class: "cell", ...place, opacity: weight },
       shape("title", {}, `${pieces[row]} ← ${source[column]}: ${weight}`)));
   }
-  byId("attention").append(picture);
+  byId("attention").append(
+    element("div", { class: "edge-labels top left" }),
+    shape("svg", { class: "edge-labels top", width, height: top }, ...source.map((piece, column) =>
+      label({ transform: `translate(${(column + 0.5) * CELL} ${top - 8}) rotate(-90)` }, piece))),
+    shape("svg", { class: "edge-labels left", width: left, height }, ...pieces.map((piece, row) =>
+      label({ x: left - 8, y: (row + 0.5) * CELL, "text-anchor": "end" }, piece))),
+    cells);
+}
+
+// Where a key leads in the tree. Past the followed path's end, → takes the best extension.
+function nodeFor(key) {
+  const nodes = steps[current - 1], cursor = followed[current - 1], place = nodes.indexOf(cursor);
+  if (key === "ArrowRight" && current === followed.length) return steps[current]?.find((node) => node.from === cursor);
+  return { ArrowUp: nodes[Math.max(place - 1, 0)], ArrowDown: nodes[place + 1] ?? cursor }[key];
+}
+
+function showReference() {
+  play(false);
+  const step = Number(byId("to-reference").dataset.step);
+  const node = steps.slice(0, step).flat().findLast((each) => each.isReference);
+  follow(node);
+  show(step);
+  byId("tree").previousElementSibling.scrollIntoView();
+  byId("tree").focus({ preventScroll: true });
 }
 
 const jump = (step) => (play(false), show(step));
@@ -138,12 +176,17 @@ byId("next").onclick = () => jump(current + 1);
 byId("play").onclick = () => play(!timer);
 byId("step").oninput = (event) => jump(Number(event.target.value));
 document.onkeydown = (event) => {
+  if (event.altKey || event.metaKey || event.target.matches("input, select, #attention")) return;
+  const node = event.target === byId("tree") && nodeFor(event.key);
   const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (!move || event.altKey || event.metaKey || event.target.matches("input, select")) return;
+  if (!node && !move) return;
   event.preventDefault();
-  jump(current + move);
+  play(false);
+  node ? follow(node) : show(current + move);
 };
-if (reference) byId("to-reference").onclick = (event) => jump(Number(event.target.dataset.step));
+if (reference) byId("to-reference").onclick = showReference;
 if (data.attention.length) drawAttention();
 drawTree();
-follow(steps.flat().findLast((node) => node.isOutput));
+const { step, end } = history.state ?? {};
+follow(steps[end?.[0] - 1]?.find((node) => node.rank === end[1]) ?? steps.flat().findLast((node) => node.isOutput));
+if (step) show(step);

@@ -1,4 +1,5 @@
 const PAGE = 10, MOST_WORD_PAIRS = 4e6;
+const MENUS = ["a", "b", "metric", "side"];
 let shown = PAGE;
 
 // Both texts as nodes, with the words outside a longest common subsequence marked.
@@ -38,7 +39,7 @@ function card({ line, a, b, gain }, metric) {
 }
 
 function compare() {
-  const [first, second, metric, side] = ["a", "b", "metric", "side"].map((id) => Number(byId(id).value));
+  const [first, second, metric, side] = MENUS.map((id) => Number(byId(id).value));
   const differing = data.lines.flatMap((line) => {
     const a = line.outputs[line.choices[first]], b = line.outputs[line.choices[second]];
     const gain = data.metrics[metric].sign * (b.scores[metric] - a.scores[metric]);
@@ -60,6 +61,12 @@ function offer(id, names, selected) {
 offer("a", data.labels, data.pair[0]);
 offer("b", data.labels, data.pair[1]);
 offer("metric", data.metrics.map((metric) => metric.title), 0);
-for (const id of ["a", "b", "metric", "side"]) byId(id).onchange = () => ((shown = PAGE), compare());
+const choices = () => Object.fromEntries(MENUS.map((id) => [id, byId(id).selectedIndex]));
+for (const id of MENUS) {
+  const menu = byId(id), chosen = history.state?.[id];
+  if (menu.options[chosen]) menu.selectedIndex = chosen;
+  menu.onchange = () => ((shown = PAGE), remember(choices()), compare());
+}
+onhashchange = () => remember(choices());
 byId("more").onclick = () => ((shown += 2 * PAGE), compare());
 compare();
