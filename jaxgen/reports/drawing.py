@@ -157,8 +157,9 @@ class _Panel:
             _log_ticks(y_axis)
         else:
             y_axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
-        x_axis.set_label_text(_wrapped(chart.x_label, COLUMN * 0.7, 1))
-        y_axis.set_label_text(_wrapped(chart.y_label, _PLOT * 0.8, 1))
+        rooms = self._turned(COLUMN * (0.35 if self.sideways else 0.7), self.plot * 0.9)
+        x_axis.set_label_text(_wrapped(chart.x_label, rooms[0], 1))
+        y_axis.set_label_text(_wrapped(chart.y_label, rooms[1], 1))
 
     def _plot_series(self, axes: Axes, series: Series) -> None:
         chart, points, look = self.chart, series.points, self._look(series)

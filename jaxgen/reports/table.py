@@ -36,12 +36,14 @@ class Column:
     format: str | None = None
     meaning: str = ""
     significant_below: float = -math.inf
+    """For a column of p-values."""
     detail: bool = False
     """LaTeX leaves it out, unless it is asked for."""
 
     def value(self, row: Row) -> str:
         value = row.get(self.key)
-        return "" if value is None else printable(format(value, self.format or ""))
+        text = "" if value is None else printable(format(value, self.format or ""))
+        return "<0.001" if text == "0.000" and self.significant_below >= 0 else text
 
     def deviation(self, row: Row) -> float | None:
         return row.get(f"{self.key}_std")

@@ -83,6 +83,11 @@ def test_latex_leaves_out_details_and_names_a_decoder_in_one_cell():
     assert body(ResultTable(columns, rows).latex()) == expected
 
 
+def test_no_p_value_is_shown_as_zero():
+    p, plain = Column("x", "p", ".3f", significant_below=0.05), Column("x", "x", ".3f")
+    assert [each.value({"x": 0.0001}) for each in (p, plain)] == ["<0.001", "0.000"]
+
+
 def test_a_deviation_takes_the_place_of_the_interval():
     table = ResultTable(COLUMNS[:2], [ROWS[0] | {"bleu_std": 0.31}])
     for form in table.text(), table.markdown(), table._repr_html_():
