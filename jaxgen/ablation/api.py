@@ -59,6 +59,7 @@ def ablate(
     test: Test = DEFAULT_TEST,
     resamples: int | None = None,
     title: str = "",
+    latex_columns: Sequence[str] = (),
     seed: int = 0,
     loading: Mapping[str, Any] | None = None,
     source_column: str | None = None,
@@ -69,7 +70,7 @@ def ablate(
     encoding: str = "utf-8-sig",
     **options: Any,
 ) -> Ablation:
-    """Writes `results.csv`, `results.tex`, `report.html` and each setting's outputs into `out`.
+    """Writes tables, `figures/`, `report.html` and each setting's outputs into `out`.
 
     Args:
         run: What `jaxgen.load` takes, or what it gave. A list, a dictionary by name or a sweep's
@@ -83,6 +84,7 @@ def ablate(
         valid_source, valid_ref: Choose the best setting on these.
         resamples: By default 1,000, or more if the correction for many comparisons needs them.
         title: What the report calls the model.
+        latex_columns: The keys that `results.tex` shows. By default the scores that fit a page.
         seed: Of the random decoders and of the resamples.
         loading: The options of `jaxgen.load`, for every run.
         source_column, ref_columns: By name or number, for files that are tables.
@@ -154,8 +156,9 @@ def ablate(
             summary=ablation.summary,
             by_length=ablation.by_length,
         )
-        write_text(folder.path / "results.tex", ablation.summary.latex())
         write_report(ablation, folder, *_heading(title, candidates, done))
+        # Last, so that a misspelt column costs nothing else.
+        write_text(folder.path / "results.tex", ablation.summary.latex(latex_columns))
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
         log.warning("%d outputs were truncated at the length limit. Raise max_length.", truncated)
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"

@@ -1,7 +1,7 @@
 """An ablation's charts: quality against each key of the grid, and against cost."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
 
 from jaxgen.ablation import measures
@@ -52,6 +52,27 @@ class Charts:
         charts = (self._chart(metric, x, label, self._families, x) for x, label in costs.items())
         return [chart for chart in charts if chart.series]
 
+    def against_length(self) -> list[Chart]:
+        """The baseline has a score at each length, so it is the first series and not a line."""
+        table, metric = self._ablation.by_length, self._ablation.metrics[0]
+        if not table:
+            return []
+        baseline, sign = describe(self._baseline, self._swept), 1 if metric.higher_is_better else -1
+        scores = {describe(row, self._swept): sign * row[metric.name] for row in self._table.rows}
+        best = sorted(scores, key=lambda name: (name != baseline, -scores[name]))[: len(COLOURS)]
+        series = series_of(table, "sources", metric.name, self._swept)
+        shown = [each for each in series if each.name in best]
+        chart = self._chart(metric, "setting", "source length", self._swept, "length")
+        return [
+            replace(
+                chart,
+                series=sorted(shown, key=lambda each: each.name != baseline),
+                note=f"The baseline comes first. {_note(shown, series)}".strip(" ."),
+                baseline=None,
+                row_ids="length",
+            )
+        ]
+
     def _axes(self) -> Iterator[tuple[str, str, Sequence[str], str]]:
         """Each x axis: its key, its label, the keys that tell series apart, and its files' name."""
         is_crossed = bool(self._of_model and self._of_decoder)
@@ -76,7 +97,7 @@ class Charts:
             label,
             metric_title(metric.name),
             best,
-            note=f"The best {len(best)} of {len(series)}" if len(best) < len(series) else "",
+            note=_note(best, series),
             all_intervals=has_seeds,
             baseline=None if height is None else (baseline, height),
             ring="chosen" if self._ablation.validation else "best",
@@ -118,3 +139,7 @@ class Charts:
 
     def _without(self, key: str) -> list[str]:
         return [other for other in self._swept if other != key]
+
+
+def _note(shown: Sized, series: Sized) -> str:
+    return f"The best {len(shown)} of {len(series)}" if len(shown) < len(series) else ""

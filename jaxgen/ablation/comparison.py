@@ -81,11 +81,17 @@ class Ablation:
         return [scorer.metric for scorer in self.test.scorers]
 
     def text(self, width: float = math.inf) -> str:
-        tables = [self.table, self.summary] if self.has_seeds else [self.summary]
-        return "\n\n".join(table.text(width) for table in [*tables, self.by_length] if table)
+        return "\n\n".join(table.text(width) for table in self._tables())
 
     def __repr__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        return "".join(table._repr_html_() for table in self._tables())
+
+    def _tables(self) -> list[ResultTable]:
+        tables = [self.table if self.has_seeds else None, self.summary, self.by_length]
+        return [table for table in tables if table]
 
 
 def compare_settings(

@@ -56,23 +56,15 @@ class AblationFolder(ResultsFolder):
     ) -> None:
         """`outputs` has each setting's lines, by label. Those of an earlier grid go last of all."""
         self._copy_results_of_another_release()
-        listing, folder = self._state / "outputs.txt", self.path / "outputs"
-        earlier = listing.read_text("utf-8", "replace").split() if listing.exists() else []
         names = list(map(outputs_file, outputs))
-        folder.mkdir(exist_ok=True)
-        write_text(listing, "\n".join({*earlier, *names}))
-        for name, lines in zip(names, outputs.values(), strict=True):
-            write_text(self.path / name, "".join(f"{as_line(line)}\n" for line in lines))
-        for name, table in tables.items():
-            if table:
-                write_text(self.path / f"{name}.csv", table.csv())
-            else:
-                (self.path / f"{name}.csv").unlink(missing_ok=True)
-        stale = set(earlier) - set(names)
-        for file in folder.iterdir():
-            if f"outputs/{file.name}" in stale:
-                file.unlink()
-        write_text(listing, "\n".join(names))
+        with self._refilling("outputs", names):
+            for name, lines in zip(names, outputs.values(), strict=True):
+                write_text(self.path / name, "".join(f"{as_line(line)}\n" for line in lines))
+            for name, table in tables.items():
+                if table:
+                    write_text(self.path / f"{name}.csv", table.csv())
+                else:
+                    (self.path / f"{name}.csv").unlink(missing_ok=True)
 
     def _copy_results_of_another_release(self) -> None:
         """This release may not be able to make them again."""
@@ -80,10 +72,12 @@ class AblationFolder(ResultsFolder):
         if release == __version__:
             return
         home = self.path / f"jaxgen-{_file_name(release)}"
-        written = (*map(self.path.joinpath, _WRITTEN), *self.path.glob("outputs/*"))
+        written = [*map(self.path.joinpath, _WRITTEN), *self.path.glob("outputs/*")]
+        written += self.path.glob("figures/*") if self.report.exists() else []
         for file in (files := list(filter(Path.is_file, written))):
-            (home / "outputs").mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, home / file.relative_to(self.path))
+            copy = home / file.relative_to(self.path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
         if files:
             log.info("The results of the earlier release are kept in %s", home)
         write_text(self._release, __version__)

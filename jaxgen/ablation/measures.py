@@ -13,19 +13,19 @@ from jaxgen.ablation.grid import Setting
 from jaxgen.ablation.searches import Decoded
 from jaxgen.metrics import Metric
 from jaxgen.metrics.words import words
-from jaxgen.reports.table import Column, Row, metric_title
+from jaxgen.reports.table import Column, Row, details, metric_title
 
 SIGNIFICANT = 0.05
 
 SEEDS = Column("seeds", "seeds", "d", "Training seeds times sampling seeds, which means are over.")
-BEHAVIOUR = (
+BEHAVIOUR = details(
     Column("length_ratio", "length", ".3f", "Words in the outputs over words in the references."),
     Column("mean_log_prob", "log-prob", ".3f", "The model's mean log-probability of an output."),
     Column("empty", "empty", ".1%", "Outputs with no text."),
     Column("truncated", "truncated", ".1%", "Outputs cut off by the length limit."),
     Column("changed", "changed", ".1%", "Outputs that differ from the baseline's."),
 )
-COST = (
+COST = details(
     Column("model_calls", "calls", ",.1f", "Prefixes that the model extended, for a mean line."),
     Column(
         "seconds",

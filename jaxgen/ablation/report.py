@@ -22,7 +22,11 @@ def write_report(
 ) -> None:
     """The page and the figures."""
     swept, charts = measures.swept_keys(ablation.groups), Charts(ablation)
-    figures = render(against_settings=charts.against_settings(), against_cost=charts.against_cost())
+    figures = render(
+        against_settings=charts.against_settings(),
+        against_cost=charts.against_cost(),
+        against_length=charts.against_length(),
+    )
     folder.write_figures(files_of(figures))
     page = page_text(
         "report.html",
@@ -62,16 +66,17 @@ def _differences(ablation: Ablation) -> dict[str, Any]:
 def _lines(ablation: Ablation, order: Sequence[int]) -> Iterator[dict[str, Any]]:
     """Each line's distinct outputs, and which of them each setting gave, until the page is full."""
     examples, _, _, decoded = ablation.test
+    line_scores = np.stack(list(ablation.line_scores.values()), axis=-1).round(3)
     room = _MOST_CHARACTERS
     for line in order:
-        places: dict[tuple[str, int], int] = {}
+        places: dict[tuple, int] = {}
         outputs: list[dict[str, Any]] = []
         choices = []
         for setting, own in enumerate(decoded):
-            # Two ways to split the same text have different log-probabilities.
-            identity = own.text[line], own.length[line]
+            # A text has other figures if it is split otherwise, or heads another n-best list.
+            scores = line_scores[setting, line].tolist()
+            identity = own.text[line], own.length[line], *scores
             if places.setdefault(identity, len(outputs)) == len(outputs):
-                scores = [round(each[setting, line], 3) for each in ablation.line_scores.values()]
                 log_prob = round(own.log_prob[line], 3) if np.isfinite(own.log_prob[line]) else None
                 outputs.append({"text": own.text[line], "logProb": log_prob, "scores": scores})
             choices.append(places[identity])

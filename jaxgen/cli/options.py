@@ -13,6 +13,10 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", "-s", metavar="KEY=VALUE", help="Change one setting. Repeatable."),
 ]
+LatexColumns = Annotated[
+    str,
+    typer.Option(metavar="KEY,...", help="The LaTeX table's columns, as summary.csv names them."),
+]
 SourceColumn = Annotated[
     str | None, typer.Option(help="The sources' column, by name or number, if they are in a table.")
 ]

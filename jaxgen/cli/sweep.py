@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from jaxgen.cli.options import Overrides
+from jaxgen.cli.options import LatexColumns, Overrides
 
 
 def sweep(
@@ -14,9 +14,7 @@ def sweep(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only check the trials, and list them with their status.")
     ] = False,
-    latex_columns: Annotated[
-        str, Option(metavar="KEY,...", help="The columns of summary.tex, as summary.csv has them.")
-    ] = "",
+    latex_columns: LatexColumns = "",
 ) -> None:
     """Train, decode and score every trial of a grid or a random search."""
     import jaxgen

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from jaxgen.reports.table import Column, ResultTable, Row, printable
 
-_LINE_POINTS = 455  # the text of an A4 page with margins of 2.5 cm
-_LETTER_POINTS, _SMALL_LETTER_POINTS, _GAP_POINTS = 4.7, 3.5, 8
+_LINE_POINTS = 420  # In smaller type, this still fits the 345 of LaTeX's plain article.
+_LETTER_POINTS, _SMALL_LETTER_POINTS, _GAP_POINTS = 4.7, 3.9, 8
 _PAGE_ROWS = 36
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
@@ -23,12 +23,13 @@ _ESCAPES = str.maketrans(
         "*": "{*}",
     }
 )
-_NEEDS = r"% Needs \usepackage{booktabs}. With graphicx too, it shrinks if the line is too short."
-_START = r"{\small\setlength{\tabcolsep}{4pt}\sbox0{%"
-_END = (
-    r"}\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
-    "\n\\noindent\\usebox0}%\n"
-)
+_NEEDS = r"% Needs \usepackage{booktabs}. With graphicx too, it shrinks to fit any line."
+_START = r"{\small\setlength{\tabcolsep}{4pt}\def\results{%"
+_END = r"""}\sbox0{\results}%
+\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}%
+\else\sbox0{\scriptsize\let\scriptsize\tiny\setlength{\tabcolsep}{2pt}\results}\fi\fi
+\noindent\usebox0}%
+"""
 
 
 def tabular(table: ResultTable, keys: Sequence[str] = ()) -> str:

@@ -82,7 +82,7 @@ class ResultTable:
             if key not in known:
                 raise unknown_name("column", key, known)
         chosen = [known[key] for key in keys]
-        names = [column for column in self.columns if not column.format and not column.detail]
+        names = [column for column in self.columns if column.heading and not column.format]
         return replace(self, columns=chosen if set(chosen) & set(names) else names + chosen)
 
     def to_pandas(self) -> Any:
@@ -179,6 +179,10 @@ class ResultTable:
         pads = (" " * (width - cell_len(text)) for text in texts)
         pairs = zip(pads, texts, strict=True)
         return [pad + text if column.format else text + pad for pad, text in pairs]
+
+
+def details(*columns: Column) -> tuple[Column, ...]:
+    return tuple(replace(column, detail=True) for column in columns)
 
 
 def metric_title(name: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxgen.metrics import Metric
-from jaxgen.reports.table import Column, ResultTable, Row, metric_title, printable
+from jaxgen.reports.table import Column, ResultTable, Row, details, metric_title, printable
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.plan import Plan
 from jaxgen.sweeps.trials import Trial
@@ -93,13 +93,10 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
 
 _MEAN = "The mean over seeds, and their sample standard deviation."
 _VERSION = Column("version", "version", "s", "Of the jaxgen that trained it.", detail=True)
-_PROGRESS = tuple(
-    Column(*each, detail=True)
-    for each in [
-        ("valid_loss", "valid loss", ".3f", "The lowest negative log-likelihood per token."),
-        ("epochs", "epochs", ".3g", "How far training has come."),
-        ("seconds", "seconds", ".0f", "Of training. Trials in a pack share theirs."),
-    ]
+_PROGRESS = details(
+    Column("valid_loss", "valid loss", ".3f", "The lowest negative log-likelihood per token."),
+    Column("epochs", "epochs", ".3g", "How far training has come."),
+    Column("seconds", "seconds", ".0f", "Of training. Trials in a pack share theirs."),
 )
 
 

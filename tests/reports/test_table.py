@@ -97,19 +97,17 @@ def test_a_deviation_takes_the_place_of_the_interval():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("options", "packages", "metrics"),
-    [("a4paper", "booktabs", 20), ("twocolumn", "booktabs,graphicx", 20), ("", "booktabs", 1)],
+    ("options", "packages"), [("", "booktabs"), ("twocolumn", "booktabs,graphicx")]
 )
-def test_a_wide_and_long_table_compiles_and_fits(options, packages, metrics, tmp_path):
-    keys = [f"m{index}" for index in range(metrics)]
+def test_a_wide_and_long_table_compiles_and_fits(options, packages, tmp_path):
+    keys = [f"m{index}" for index in range(20)]
     figures = {f"{key}{end}": -12.34 for key in keys for end in ("", "_low", "_high")}
     rows = [
         {"name": rf"[{n}] é#$%&_{{}}~^<>|*\x", "m0_std": 1 if n % 2 else None} for n in range(90)
     ]
     columns = [COLUMNS[0], *(Column(key, key, ".2f") for key in keys)]
     table = ResultTable(columns, [figures | row for row in rows], best=0)
-    margins = r"\usepackage[margin=2.5cm]{geometry}" if options == "a4paper" else ""
-    preamble = rf"\documentclass[{options}]{{article}}\usepackage{{{packages}}}{margins}"
+    preamble = rf"\documentclass[{options}]{{article}}\usepackage{{{packages}}}"
     text = compiled(preamble, table.latex(), tmp_path)
     assert all(f"[{n}]" in text for n in range(90)) and "m0" in text
 
