@@ -28,9 +28,11 @@ def test_generate_takes_a_decoders_name_and_settings(generator):
     ("key", "value", "ours"),
     [("num_beams", 4, "width"), ("beam_size", 4, "width"), ("length_penalty", 0.6, "alpha=0.6")],
 )
-def test_another_tools_setting_points_to_ours(generator, tiny_run, key, value, ours):
+def test_another_tools_setting_points_to_ours(generator, tiny_run, tmp_path, key, value, ours):
     with pytest.raises(InputError, match=ours):
         generator.generate(["Hund"], **{key: value})
+    with pytest.raises(InputError, match=ours):
+        jaxgen.ablate(generator, ["Hund"], ["dog"], out=tmp_path / "out", grid={key: [value]})
     with pytest.raises(decoding.DecodingError, match=ours):
         decoding.Beam(**{key: value})
     for flags in ["-s", f"{key}={value}"], [f"--{key.replace('_', '-')}", str(value)]:

@@ -160,7 +160,7 @@ def _check_keys(parts: Sequence[decoders.Named], shared: Grid) -> None:
         points = itertools.product(parts, _choices(shared))
         known = {name for point in points for name in decoders.setting_names(*point)}
         names = " or ".join(str(plain(part)) for part in parts)
-        raise unknown_name(f"{names} setting", key, sorted({*known, *MODEL_KEYS}))
+        raise decoders.unknown_setting(names, key, sorted({*known, *MODEL_KEYS}))
 
 
 def _combinations(part: decoders.Named, shared: Grid, own: Grid) -> Iterator[Setting]:

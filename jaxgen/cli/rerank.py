@@ -28,14 +28,16 @@ def rerank(
     ],
     source: Annotated[Path, Option(help="Sources, one a line.")],
     features: Annotated[list[str], Option("--with", metavar="FEATURE", help=_FEATURES_HELP)],
-    more_features: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
+    more_features: Annotated[list[str] | None, Argument(metavar="FEATURE", hidden=True)] = None,
     weights: Annotated[
         list[str] | None,
         Option("--weight", metavar="FEATURE=W", help="Repeatable.  [default: 1 for each]"),
     ] = None,
     valid_nbest: Annotated[Path | None, Option(help="Fit the weights on these lists.")] = None,
     valid_source: Annotated[Path | None, Option(help="Their sources.")] = None,
-    valid_ref: Annotated[list[Path] | None, Option(help="Their references. Repeatable.")] = None,
+    valid_ref: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Their references. Repeatable.")
+    ] = None,
     metric: Annotated[
         str | None, Option(metavar="NAME", help="What the weights are fitted to.  [default: bleu]")
     ] = None,

@@ -37,11 +37,13 @@ def read_rows(chunks: Iterator[str], name: str) -> list[Row]:
                 "as `jaxgen generate --format jsonl` writes them."
             )
         for key in ("line", "rank"):
-            if type(row[key]) is not int or row[key] < 1:
+            # A data frame may write 1 as 1.0 or "1".
+            if not (whole := re.fullmatch(r"([1-9]\d{0,17})(\.0)?", str(row[key]))):
                 raise InputError(
                     f"{place}: '{key}' must be a whole number from 1, not {row[key]!r:.40}."
                 )
-        check_text(row["text"], f"the text of {place}")
+            row[key] = int(whole[1])
+        check_text(row["text"], f"'text' in {place}")
         rows.append(row)
     return rows
 

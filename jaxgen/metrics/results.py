@@ -40,6 +40,12 @@ class Results(list[dict[str, Entry]]):
                 columns.append(Column(f"{metric}_p_holm", "p", ".3f", "Holm's, against the first."))
         return ResultTable(columns, [rows[place] for place in sorted(rows)])
 
+    def to_pandas(self) -> Any:
+        return self.table.to_pandas()
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
     def __str__(self) -> str:
         return format_results(self, self.names)
 

@@ -100,6 +100,13 @@ def test_a_group_of_lengths_scores_as_its_segments_alone():
     assert "8-9 words         2  100.00" in str(results)
 
 
+def test_a_notebook_shows_the_scores_and_keeps_names_as_text():
+    results = evaluate({"<b>": LISTS}, REFERENCES, "wer", oracle=True)
+    page = results._repr_html_()
+    assert "&lt;b&gt;" in page and "oracle WER" in page and "20.00 (16.67, 25.00)" in page
+    assert json.loads(json.dumps(results)) == results
+
+
 def test_default_groups_are_quartiles_and_single_words_count_characters():
     groups = length_groups(["x" * length for length in range(1, 9)])
     assert list(groups) == [f"{n}-{n + 1} characters" for n in (1, 3, 5, 7)]
@@ -109,7 +116,7 @@ def test_default_groups_are_quartiles_and_single_words_count_characters():
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out"])
 def test_rows_are_read_by_line_and_rank_in_any_order(write, name):
-    rows = [*rows_of(LISTS), {"text": "", "line": 2, "rank": 5, "status": "empty"}]
+    rows = [*rows_of(LISTS), {"text": "", "line": 2.0, "rank": "5", "status": "empty"}]
     random.Random(0).shuffle(rows)
     assert read_lists(write(name, rows)) == LISTS
     found = evaluate_files(write(name, rows), write("ref", REFERENCES), oracle=True)
