@@ -93,7 +93,7 @@ def ablate(
     folder = AblationFolder(out)
     grid = read_grid(grid) if isinstance(grid, str | Path) else grid or {}
     if source is None or ref is None:
-        raise InputError("Give the test set, as source and ref.")
+        raise InputError("Give the test set: source and ref, each as a list or a file.")
     candidates, loading = find_candidates(run, grid), loading or {}
     generator = candidates[0].load(loading)
     decoders = expand(grid, generator.defaults.get("decoder", "beam"))

@@ -60,6 +60,6 @@ def test_an_argument_in_the_wrong_place_is_told_where_it_goes(tiny_run, table):
             invoke(*command)
     with pytest.raises(InputError, match="-i FILE"):
         invoke("generate", tiny_run, "der Hund läuft " * 100)
-    for decoder in "beam", decoding.Beam:
+    for decoder in 5, decoding.Beam:
         with pytest.raises(InputError, match=r"such as decoding.Beam\(width=5\)"):
             jaxgen.load(tiny_run).generate(["Hund"], decoder)
