@@ -18,7 +18,7 @@ from jaxgen.reports.plots import (
     series_of,
     style_of,
 )
-from jaxgen.reports.table import metric_title
+from jaxgen.reports.table import Row, metric_title
 
 _COSTS = {"model_calls": "model calls a line", "seconds": "seconds"}
 _MOST_NAMES = 30  # along an axis
@@ -31,7 +31,7 @@ class Charts:
         self._of_model = [key for key in self._swept if key in ablation.run_keys]
         self._of_decoder = [key for key in self._swept if key not in self._of_model]
         naming = list(dict.fromkeys(["decoder", *self._of_decoder]))
-        rows = [row | {"setting": describe(row, naming)} for row in table.rows]
+        rows: list[Row] = [row | {"setting": describe(row, naming)} for row in table.rows]
         self._table = replace(table, rows=rows)
         self._baseline = rows[ablation.baseline_group]
         # Along the number that most changes the cost, points of the cost charts are joined up.

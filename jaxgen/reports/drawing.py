@@ -89,7 +89,9 @@ class _Panel:
         self.sideways = any(_width(word) > room for name in names for word in name.split())
         self.names = [_wrapped(name, COLUMN / 2 if self.sideways else room) for name in names]
         lines = max(map(_lines, self.names), default=1)
-        row = max(_LINE * lines + _PAD, 4 * len(chart.series))
+        # Series stand side by side at a name, but only if some name has several.
+        self.is_shared = 0 < len(names) < sum(len(each.points) for each in chart.series)
+        row = max(_LINE * lines + _PAD, 4 * len(chart.series) * self.is_shared)
         self.plot = max(_PLOT / 2, row * len(names)) if self.sideways else _PLOT
         self.title = _wrapped(chart.title, COLUMN * 0.85)
         self.above = _PAD + bool(self.title) * (_LINE * _lines(self.title) + 2 * _PAD)
@@ -136,10 +138,8 @@ class _Panel:
     def _plot(self, axes: Axes) -> None:
         chart, count = self.chart, len(self.chart.series)
         places: dict[Any, Any] = {x: i if self.are_names else x for i, x in enumerate(self.xs)}
-        # Series stand side by side at a name, but only if some name has several.
-        is_shared = self.are_names and sum(len(each.points) for each in chart.series) > len(places)
         for index, series in enumerate(chart.series):
-            shift = 0.6 * ((index + 0.5) / count - 0.5) * is_shared
+            shift = 0.6 * ((index + 0.5) / count - 0.5) * self.is_shared
             points = [point._replace(x=places[point.x] + shift) for point in series.points]
             self._plot_series(axes, series._replace(points=sorted(points, key=lambda p: p.x)))
         if chart.baseline:
@@ -166,19 +166,19 @@ class _Panel:
         colour, links = look["color"], list(map(chart.link, points))
         place = self._turned([point.x for point in points], [point.y for point in points])
         if look["linestyle"]:
-            link = None if series.markers else links[0]
-            axes.plot(*place, **look | {"marker": ""}, url=link)
+            line: Any = look | {"marker": "", "url": None if series.markers else links[0]}
+            axes.plot(*place, **line)
         if look["marker"]:
             axes.scatter(*place, color=colour, marker=look["marker"], zorder=3, urls=links)
         for point in (point for point in points if point.ringed):
             axes.plot(*self._turned(point.x, point.y), **_RING)
-        spans = self._spans(series)
+        spans: Any = list(zip(*self._spans(series), strict=True))
         if spans and not series.markers:
             band: Any = {"color": colour, "alpha": 0.12, "linewidth": 0, "urls": links[:1]}
-            axes.fill_between(*zip(*spans, strict=True), **band)
+            axes.fill_between(*spans, **band)
         elif spans:
             bars = axes.hlines if self.sideways else axes.vlines
-            bars(*zip(*spans, strict=True), color=colour, linewidth=0.8)
+            bars(*spans, color=colour, linewidth=0.8)
 
     def _spans(self, series: Series) -> list[Any]:
         shows_all = self.chart.all_intervals or self.are_names or len(self.chart.series) == 1

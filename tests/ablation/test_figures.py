@@ -40,9 +40,10 @@ def test_only_figures_of_an_earlier_grid_are_deleted(out):
     assert {file.name for file in (out / "figures").iterdir()} == {"mine.pdf", "new.pdf"}
 
 
+@pytest.mark.contract
 def test_a_model_has_one_colour_and_its_seeds_give_the_bars(generator, out):
     runs = {name: [dataclasses.replace(generator) for _ in range(2)] for name in ("a", "b")}
-    options = {"grid": GRID, "metrics": "chrf", "baseline": "run=b alpha=8", "by_length": True}
+    options = {"grid": GRID, "metrics": "chrf", "baseline": "run=b alpha=8", "length_edges": [3]}
     ablation = jaxgen.ablate(runs, SOURCES, REFERENCES, out=out, resamples=100, **options)
     made, rows = Charts(ablation), ablation.summary.rows
     *charts, lengths = styled(made.against_settings() + made.against_cost() + made.against_length())

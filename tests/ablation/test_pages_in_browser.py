@@ -270,10 +270,10 @@ def test_a_sweep_of_30_trials_ties_each_curve_to_its_row(tab, toy_corpus, tmp_pa
         return tab.locator("tr.picked").evaluate_all("all => all.map((row) => row.id)"), curves
 
     assert figure.locator("svg a").count() == 30
-    tab.click("#trial-29")
+    tab.click("#trial-9")
     tab.mouse.move(0, 0)
-    assert picked() == (["row-14", "trial-29"], ["#trial-29"])
-    colour = tab.locator("#trial-29 .swatch").evaluate("x => getComputedStyle(x).backgroundColor")
+    assert picked() == (["row-4", "trial-9"], ["#trial-9"])
+    colour = tab.locator("#trial-9 .swatch").evaluate("x => getComputedStyle(x).backgroundColor")
     assert figure.locator("a.picked path").first.evaluate("x => x.style.stroke") == colour
     tab.focus("#row-1")
     assert picked() == (["row-1", "trial-2", "trial-3"], ["#trial-2", "#trial-3"])

@@ -164,6 +164,7 @@ function showReference() {
   play(false);
   const step = Number(byId("to-reference").dataset.step);
   const node = steps.slice(0, step).flat().findLast((each) => each.isReference);
+  byId("tree").scrollLeft = 0; // The steps before it then fill the card.
   follow(node);
   show(step);
   byId("tree").previousElementSibling.scrollIntoView();
