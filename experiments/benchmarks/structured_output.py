@@ -16,6 +16,7 @@ from collections.abc import Callable
 import jsonschema
 
 import jaxgen
+from experiments.benchmarks.pretrained import dialogues
 from experiments.benchmarks.process import ask
 from jaxgen import decoding
 from jaxgen.constraints import JsonSchema, Speller, compile_constraints
@@ -83,26 +84,34 @@ def step(options: argparse.Namespace) -> None:
 
 
 def outlines(options: argparse.Namespace) -> None:
-    """Both clocks start once the model is loaded. Ours also counts XLA's compiling."""
-    prompts = PROMPTS[: options.prompts]
+    """Every clock starts once the model is loaded, and counts the compiling of the schema."""
     request = {"samples": options.samples, "max_length": options.max_length}
-    theirs = ask(
-        os.environ["JAXGEN_PEER_PYTHON"],
-        "outlines_peer.py",
-        **{"model": SMOLLM2, "schema": SCHEMA, "prompts": prompts, **request},
-    )
     generator = jaxgen.load(f"hf:{SMOLLM2}", chat=True, precision=options.precision)
-    start = time.perf_counter()
-    decoder = decoding.Sample(processors=(JsonSchema(SCHEMA),), **request)
-    texts = [output.text for outputs in generator.stream(prompts, decoder) for output in outputs]
-    ours = {"seconds": time.perf_counter() - start, "texts": texts}
-    for name, found in ("outlines", theirs), ("jaxgen", ours):
-        tokens = statistics.mean(map(len, generator.target.encode(found["texts"])))
-        print(
-            f"{name}: {found['seconds']:.1f} s for {len(found['texts'])} samples of "
-            f"{tokens:.0f} tokens, of which {sum(map(_is_valid, found['texts']))} are valid"
+    about_speakers = [f"{text}\nWrite the first speaker's profile as JSON." for text in dialogues()]
+
+    def ours(prompts: list[str]) -> dict:
+        start = time.perf_counter()
+        decoder = decoding.Sample(processors=(JsonSchema(SCHEMA),), **request)
+        texts = [one.text for outputs in generator.stream(prompts, decoder) for one in outputs]
+        return {"seconds": time.perf_counter() - start, "texts": texts}
+
+    for kind, prompts in ("Sentences", PROMPTS), ("Dialogues", about_speakers):
+        prompts = prompts[: options.prompts]
+        theirs = ask(
+            os.environ["JAXGEN_PEER_PYTHON"],
+            "outlines_peer.py",
+            **{"model": SMOLLM2, "schema": SCHEMA, "prompts": prompts, **request},
         )
-    print(f"jaxgen takes {ours['seconds'] / theirs['seconds']:.2f} of the time")
+        runs = {"outlines": theirs, "jaxgen, first use": ours(prompts), "again": ours(prompts)}
+        for name, found in runs.items():
+            tokens = statistics.mean(map(len, generator.target.encode(found["texts"])))
+            print(
+                f"{kind}, {name}: {found['seconds']:.1f} s, or "
+                f"{found['seconds'] / theirs['seconds']:.2f} of outlines' time, for "
+                f"{len(found['texts'])} samples of {tokens:.0f} tokens, of which "
+                f"{sum(map(_is_valid, found['texts']))} are valid",
+                flush=True,
+            )
 
 
 def _is_valid(text: str) -> bool:
