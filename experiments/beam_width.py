@@ -9,18 +9,12 @@ from jaxgen.reports.plots import Chart, Point, Series, series_of
 from jaxgen.reports.table import Column, ResultTable
 
 NARROW, WIDE = (1, 5, 10), (100, 500)
-WIDE_LINES, TUNING_LINES = 100, 400
+TUNING_LINES = 400
 
-# With the unused terms at zero, these three objectives are one compiled program.
-_TERMS = {
-    "length_penalty": "gnmt",
-    "alpha": 0,
-    "word_reward": 0,
-    "coverage": 0,
-    "squared_surprisal": 0,
-}
+# With the unused terms at zero, the last two objectives are one compiled program.
+_TERMS = {"length_penalty": "gnmt", "alpha": 0, "word_reward": 0, "coverage": 0}
 TUNED = {
-    "squared surprisal": (_TERMS, "squared_surprisal", [0.2, 0.5, 1, 2]),
+    "squared surprisal": ({"alpha": 0}, "squared_surprisal", [0.2, 0.5, 1, 2, 5]),
     "word reward": (_TERMS, "word_reward", [0.2, 0.4, 0.6, 0.8]),
     "GNMT penalty, coverage": (_TERMS | {"alpha": 1}, "coverage", [0.02, 0.05, 0.1, 0.2]),
 }
@@ -44,17 +38,6 @@ def tune(study: Study) -> Objectives:
     return objectives
 
 
-def sweep(
-    study: Study, objectives: Objectives, widths: Sequence[int], lines: int | None
-) -> Ablation:
-    blocks = [{"width": widths, **objective} for objective in objectives.values()]
-    ablation = study.ablate({"beam": blocks}, lines)
-    names = [name for name in objectives for _ in widths]
-    for row, name in zip(ablation.table.rows, names, strict=True):
-        row["name"] = name
-    return ablation
-
-
 def by_width(series: Sequence[Series], format: str) -> str:
     """A row for each objective and a column for each width."""
     columns = [Column(str(point.x), f"width {point.x}", format) for point in series[0].points]
@@ -76,53 +59,58 @@ def effect(ablation: Ablation, *ends: tuple[str, int]) -> Effect:
 def main() -> None:
     study = Study(__file__, __doc__)
     objectives = tune(study)
-    whole = sweep(study, objectives, NARROW, None)
-    part = sweep(study, objectives, NARROW + WIDE, WIDE_LINES)
+    blocks = {
+        name: {"width": NARROW + WIDE if name in PUBLISHED else NARROW, **objective}
+        for name, objective in objectives.items()
+    }
+    ablation = study.ablate({"beam": list(blocks.values())})
+    names = [name for name, block in blocks.items() for _ in block["width"]]
+    for row, name in zip(ablation.table.rows, names, strict=True):
+        row["name"] = name
 
-    def lines(ablation: Ablation, key: str) -> list[Series]:
-        found = series_of(ablation.table, "width", key, ["name"])
-        return [Series(name, [p._replace(ringed=False) for p in each]) for name, each, _ in found]
+    def lines(key: str) -> list[Series]:
+        return series_of(ablation.table, "width", key, ["name"])
 
+    drawn = [
+        Series(name, [Point(point.x, point.y) for point in points])
+        for name, points, _ in lines("bleu")
+        if name in PUBLISHED
+    ]
     published = [
         Series(name, [Point(*point) for point in points.items()])
         for name, points in PUBLISHED.items()
     ]
-    some = f"The first {WIDE_LINES} sentences"
     weights = "\n".join(
         f"- `{key}={objectives[name][key]}`, from {', '.join(map(str, values))}"
         for name, (_, key, values) in TUNED.items()
     )
     effects = [
-        effect(part, ("raw", 5), ("raw", 500)),
-        effect(part, ("length-normalised", 5), ("length-normalised", 500)),
-        effect(part, ("raw", 500), ("length-normalised", 500)),
-        effect(part, ("raw", 500), ("squared surprisal", 500)),
-        effect(whole, ("length-normalised", 5), ("squared surprisal", 5)),
+        effect(ablation, ("raw", 5), ("raw", 500)),
+        effect(ablation, ("length-normalised", 5), ("length-normalised", 500)),
+        effect(ablation, ("raw", 500), ("length-normalised", 500)),
+        effect(ablation, ("raw", 500), ("squared surprisal", 500)),
+        effect(ablation, ("length-normalised", 5), ("squared surprisal", 5)),
     ]
+    empty = max(row["empty"] for row in ablation.table.rows)
+    count = f"{len(ablation.test.real):,} sentences"
     study.publish(
         "Beam width under each objective",
-        [
-            Chart("width", "BLEU", lines(part, "bleu"), some),
-            Chart("width", "BLEU", published, "Published: WMT14 English to French"),
-            Chart("width", "length ratio", lines(part, "length_ratio"), some),
-            Chart("width", "BLEU", lines(whole, "bleu"), "All 1,000 sentences"),
-        ],
+        [Chart("beam width", "BLEU", drawn, f"Multi30k, {count}")],
         "The GNMT penalty has `alpha=1`. The other weights were chosen at width 10, on "
-        f"{TUNING_LINES} validation sentences:",
+        f"{min(TUNING_LINES, study.lines)} validation sentences:",
         weights,
         "## Do the published effects appear?",
         "The published figures are Meister, Vieira and Cotterell's (2020), on WMT14 English to "
         "French.",
         effects_table(effects),
-        "## BLEU on all 1,000 sentences",
-        by_width(lines(whole, "bleu"), ".2f"),
-        f"## BLEU on the first {WIDE_LINES}",
-        by_width(lines(part, "bleu"), ".1f"),
+        f"## BLEU on {count}",
+        "Only the objectives with published figures are searched at the widest beams.",
+        by_width(lines("bleu"), ".2f"),
         "## Published BLEU",
         by_width(published, ".2f"),
-        f"## Length ratio on the first {WIDE_LINES}",
-        by_width(lines(part, "length_ratio"), ".3f"),
-        f"The highest share of empty outputs is {max(r['empty'] for r in part.table.rows):.0%}.",
+        "## Length ratio",
+        by_width(lines("length_ratio"), ".3f"),
+        f"The highest share of empty outputs is {empty:.1%}.",
     )
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,27 +16,45 @@ from jaxgen.metrics.significance import compare, holm
 from jaxgen.reports.plots import Chart, save_charts
 from jaxgen.reports.table import Column, ResultTable
 
+T5 = "hf:google-t5/t5-small"
+_T5_TEMPLATE = "translate English to German: {source}"
+
 
 class Study:
-    def __init__(self, script: str, description: str | None) -> None:
+    """With no `default` model, the command needs a run. `lines` is how many it decodes at most."""
+
+    def __init__(
+        self, script: str, description: str | None, default: str | None = None, lines: int = 1000
+    ) -> None:
         self._page = Path(script).with_suffix(".md")
         parser = argparse.ArgumentParser(description=description)
-        parser.add_argument("run", help="a run of the multi30k-de-en preset")
+        parser.add_argument(
+            "run",
+            nargs="?" if default else None,
+            default=default,
+            help=f"a run of the multi30k-de-en preset, or {T5}",
+        )
+        parser.add_argument("--lines", type=int, default=lines, help="the most sentences to decode")
         parser.add_argument(
             "--out", type=Path, default=Path("runs", "studies"), help="gets the full reports"
         )
         arguments = parser.parse_args()
-        logging.basicConfig(format="%(message)s")
-        logging.getLogger("jaxgen").setLevel(logging.INFO)
-        self._generator = jaxgen.load(arguments.run)
+        show_progress()
+        self.lines, self.is_t5 = arguments.lines, arguments.run == T5
+        self._generator = jaxgen.load(arguments.run, template=_T5_TEMPLATE if self.is_t5 else None)
         self._out = arguments.out / self._page.stem
+        self._command = f"python -m experiments.{self._page.stem}"
+        self._command += "" if arguments.run == default else f" {T5}" if self.is_t5 else " RUN"
+        self._command += "" if self.lines == lines else f" --lines {self.lines}"
 
     def ablate(
         self, grid: Grid, lines: int | None = None, split: str = "test", baseline: str | None = None
     ) -> Ablation:
         """On the first `lines` sentences of a split, or on all."""
-        pairs = list(read_pairs(CorpusSettings(dataset="multi30k"), split) or ())[:lines]
-        sources, references = zip(*pairs, strict=True)
+        pairs = multi30k(split)[: self.lines][:lines]
+        sources, references = zip(
+            *(pair[::-1] if self.is_t5 else pair for pair in pairs), strict=True
+        )
         out = self._out / f"{split}-{len(pairs)}"
         return jaxgen.ablate(
             self._generator, sources, references, out=out, grid=grid, baseline=baseline
@@ -45,15 +64,36 @@ class Study:
         """Prints the page, and saves it and its plot beside the script."""
         plot = self._page.with_suffix(".png")
         save_charts(charts, plot)
+        model = "t5-small" if self.is_t5 else "one run of the `multi30k-de-en` preset"
+        direction = "English to German" if self.is_t5 else "German to English"
         header = (
-            f"Made by `python -m experiments.{self._page.stem} RUN`, on one run of the "
-            "`multi30k-de-en` preset and the\nMulti30k 2016 test set. BLEU is cased sacreBLEU, "
-            "with 95% bootstrap intervals. p is a paired bootstrap\ntest, with Holm's correction. "
-            "[The ablation page](../docs/ablation.md#columns) defines the other columns."
+            f"Made by `{self._command}` with jaxgen {jaxgen.__version__}, on {model} and the "
+            f"Multi30k 2016 test set, {direction}. BLEU is cased sacreBLEU, with 95% bootstrap "
+            "intervals. p is a paired randomization test, with Holm's correction."
         )
-        page = "\n\n".join([f"# {title}", header, f"![{title}]({plot.name})", *sections]) + "\n"
-        self._page.write_text(page, encoding="utf-8")
-        print(page)
+        link = "[The ablation page](../docs/ablation.md#columns) defines the other columns."
+        header = f"{wrap(header)}\n{link}"
+        write_page(self._page, f"# {title}", header, f"![{title}]({plot.name})", *sections)
+
+
+def show_progress() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("jaxgen").setLevel(logging.INFO)
+
+
+def multi30k(split: str) -> list[tuple[str, str]]:
+    """Pairs of German and English."""
+    return list(read_pairs(CorpusSettings(dataset="multi30k"), split) or ())
+
+
+def wrap(text: str) -> str:
+    return textwrap.fill(text, 105, break_long_words=False, break_on_hyphens=False)
+
+
+def write_page(path: Path, *sections: str) -> None:
+    page = "\n\n".join(sections) + "\n"
+    path.write_text(page, encoding="utf-8")
+    print(page)
 
 
 class Effect(NamedTuple):
@@ -72,7 +112,9 @@ def effects_table(effects: Sequence[Effect]) -> str:
     for _, ablation, *described, _ in effects:
         scorer, decoded = ablation.test.scorers[0], ablation.test.decoded
         texts = [decoded[find_setting(ablation.settings, each)].text for each in described]
-        estimates.append(compare(scorer.metric, list(map(scorer.statistics, texts))))
+        estimates.append(
+            compare(scorer.metric, list(map(scorer.statistics, texts)), resamples=10_000)
+        )
     rows = []
     p_values = holm([after.p_value for _, after in estimates])
     for effect, (before, after), p in zip(effects, estimates, p_values, strict=True):
@@ -84,7 +126,7 @@ def effects_table(effects: Sequence[Effect]) -> str:
                 "Published BLEU": "{:g} to {:g}".format(*effect.published),
                 "Here": f"{before.score:.2f} to {after.score:.2f}",
                 "Sentences": len(effect.ablation.test.real),
-                "p": f"{p:.3f}",
+                "p": f"{p:.3f}" if p >= 0.001 else "under 0.001",
                 "Appears": verdict if p < SIGNIFICANT else "no: within chance",
             }
         )

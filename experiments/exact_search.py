@@ -1,17 +1,16 @@
-"""Greedy, beam, hill-climbing and exact search, all after the most probable output."""
+"""Greedy, beam and exact search, all after the most probable output."""
 
-from experiments.decoding_studies import Effect, Study, effects_table, named
+from experiments.decoding_studies import T5, Effect, Study, effects_table, named, wrap
 from jaxgen.reports.plots import Chart, Point, Series, series_of
 from jaxgen.reports.table import Column, ResultTable
 
-LINES = 200
-GRID = {
-    "greedy": None,
-    "beam": {"width": 10, "alpha": 0},
-    "hill-climb": {"alpha": 0},
-    "astar": {"alpha": 0},
+LINES, T5_BUDGET = 200, 500
+SEARCHES = {
+    "greedy": ("greedy", {}),
+    "beam, width 10": ("beam", {"width": 10, "alpha": 0}),
+    "hill-climbing": ("hill-climb", {"alpha": 0}),
+    "exact": ("astar", {"alpha": 0}),
 }
-NAMES = ["greedy", "beam, width 10", "hill-climbing", "exact"]
 SHOWN = [
     "bleu", "bleu_p_holm", "mean_log_prob", "length_ratio", "empty",
     "search_errors", "lucky_errors", "model_errors", "certified", "model_calls",
@@ -32,9 +31,14 @@ PUBLISHED = ResultTable(
 
 
 def main() -> None:
-    study = Study(__file__, __doc__)
-    ablation = study.ablate(GRID, LINES)
-    table = named(ablation, NAMES, SHOWN)
+    study = Study(__file__, __doc__, T5, LINES)
+    searches, limits = dict(SEARCHES), ""
+    if study.is_t5:  # Each call of the model costs too much for a long search.
+        del searches["hill-climbing"]
+        searches["exact"] = "astar", {"alpha": 0, "budget": T5_BUDGET}
+        limits = f" It gives up on a proof after {T5_BUDGET} prefixes."
+    ablation = study.ablate(dict(searches.values()))
+    table = named(ablation, list(searches), SHOWN)
 
     def chart(key: str, label: str, scale: float) -> Chart:
         def points(source: ResultTable) -> list[Point]:
@@ -51,11 +55,15 @@ def main() -> None:
         Effect("width 10 to exact", ablation, "beam", "astar", (beam, exact)),
     ]
     study.publish(
-        "Greedy, beam, hill-climbing and exact search",
+        "Greedy, beam and exact search",
         [chart("bleu", "BLEU", 1), chart("search_errors", "search errors, %", 100)],
-        f"## The first {LINES} sentences",
-        "The objective is the raw log-probability, and p is against greedy search. Hill-climbing "
-        "and exact search (A*)\nstart from the better of greedy search and a beam of 5.",
+        f"## The first {study.lines:,} sentences",
+        wrap(
+            "The objective is the raw log-probability, and p is against greedy search. Exact "
+            f"search (A*) starts from the better of greedy search and a beam of 5.{limits} Unless "
+            "every sentence is certified, its row is the best that it found, and the shares of "
+            "search errors are lower bounds."
+        ),
         table.markdown(),
         "## Published",
         "Stahlberg and Byrne (2019), on WMT15 English to German. The figures are second-hand.",
