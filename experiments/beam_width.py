@@ -8,7 +8,9 @@ from jaxgen.ablation.comparison import Ablation
 from jaxgen.reports.plots import Chart, Point, Series, series_of
 from jaxgen.reports.table import Column, ResultTable
 
-NARROW, WIDE = (1, 5, 10), (100, 500)
+NARROW = 1, 5, 10
+# The first two share each search, and width 500 takes most of the study's time.
+WIDE = {"raw": (100, 500), "length-normalised": (100, 500), "squared surprisal": (100,)}
 TUNING_LINES = 400
 
 # With the unused terms at zero, the last two objectives are one compiled program.
@@ -60,7 +62,7 @@ def main() -> None:
     study = Study(__file__, __doc__)
     objectives = tune(study)
     blocks = {
-        name: {"width": NARROW + WIDE if name in PUBLISHED else NARROW, **objective}
+        name: {"width": NARROW + WIDE.get(name, ()), **objective}
         for name, objective in objectives.items()
     }
     ablation = study.ablate({"beam": list(blocks.values())})
@@ -88,7 +90,7 @@ def main() -> None:
         effect(ablation, ("raw", 5), ("raw", 500)),
         effect(ablation, ("length-normalised", 5), ("length-normalised", 500)),
         effect(ablation, ("raw", 500), ("length-normalised", 500)),
-        effect(ablation, ("raw", 500), ("squared surprisal", 500)),
+        effect(ablation, ("raw", 100), ("squared surprisal", 100)),
         effect(ablation, ("length-normalised", 5), ("squared surprisal", 5)),
     ]
     empty = max(row["empty"] for row in ablation.table.rows)
@@ -104,7 +106,7 @@ def main() -> None:
         "French.",
         effects_table(effects),
         f"## BLEU on {count}",
-        "Only the objectives with published figures are searched at the widest beams.",
+        "To save time, the blank cells were not searched.",
         by_width(lines("bleu"), ".2f"),
         "## Published BLEU",
         by_width(published, ".2f"),

@@ -62,9 +62,9 @@ def main() -> None:
         ),
         "## The budget",
         wrap(
-            "Training is short, so that the study fits a laptop. The recipe was tuned for the LSTM "
-            "alone, and neither model has converged. The table compares them at this budget, and "
-            "does not say which is the better architecture."
+            "By default training is cut short, so that the study fits a laptop, and the recipe was "
+            "tuned for the LSTM alone. The table compares the models at the budget below. It does "
+            "not say which is the better architecture."
         ),
         sweep.trials.select(["model.kind", "seed", "epochs", "valid_bleu", "seconds"]).markdown(),
         wrap(

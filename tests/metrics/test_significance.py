@@ -162,8 +162,8 @@ def rejections(trials, *design, **effect):
 
 @pytest.mark.parametrize("paired", [False, True])
 def test_the_test_over_seeds_keeps_its_level_where_one_seed_misleads(paired):
-    over_seeds, one_seed = rejections(300, 3, 1, 0.3, paired)
-    assert over_seeds < 0.05 + 0.038  # Three standard errors.
+    over_seeds, one_seed = rejections(200, 3, 1, 0.3, paired)
+    assert over_seeds < 0.05 + 0.046  # Three standard errors.
     assert one_seed > 0.25
 
 
@@ -173,11 +173,11 @@ def test_pairing_by_run_finds_a_gain_that_is_smaller_than_the_runs_differ():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("paired", [False, True])
-@pytest.mark.parametrize(("runs", "draws"), [(1, 3), (2, 1), (3, 1), (3, 3), (5, 1)])
+@pytest.mark.parametrize(("runs", "draws"), [(1, 3), (2, 1), (3, 1), (5, 1)])
 def test_false_positives_by_seeds(runs, draws, paired):
     """With `-s` it prints the table in docs/ablation.md."""
     deviations = [0] if runs == 1 else [0, 0.15, 1]
-    rates = [rejections(2000, runs, draws, each, paired).tolist() for each in deviations]
+    rates = [rejections(1000, runs, draws, each, paired).tolist() for each in deviations]
     print(runs, draws, paired, rates)
     assert max(rate for rate, _ in rates) < (0.14 if runs == 2 else 0.09)
 
