@@ -116,7 +116,8 @@ def main() -> None:
     arguments = parser.parse_args()
     peers = Peers(arguments.peer_python, arguments.converted)
     others = {"precision": precision, "grid": grid, "process": whole_process, "memory": memory}
-    for part in arguments.parts or [*WORKS, *others]:
+    # Memory goes first, since a child's peak is never less than what this process holds.
+    for part in sorted(arguments.parts or [*WORKS, *others], key="memory".__ne__):
         if part in WORKS:
             race(part, peers, not arguments.no_transformers)
         else:
@@ -199,8 +200,8 @@ def whole_process(peers: Peers) -> None:
         command = ["generate", f"hf:{work.model}", "-i", write(Path(scratch, "in"), captions())]
         command += [f"-s{key}={value}" for key, value in work.search.items()]
         for use in "first", "second", "third":
-            seconds, gigabytes, _ = process.jaxgen(*command, cache=Path(scratch, "programs"))
-            print(f"A, whole process: jaxgen, {use} use {seconds:.1f} s, {gigabytes:.1f} GB")
+            seconds = process.jaxgen(*command, cache=Path(scratch, "programs")).seconds
+            print(f"A, whole process: jaxgen, {use} use {seconds:.1f} s")
     setup, start = peers.ctranslate2(work)["setup"], time.perf_counter()
     peers.ask(captions(), [work.search], **setup, warm_up=False)
     print(f"A, whole process: CTranslate2 {time.perf_counter() - start:.1f} s")
