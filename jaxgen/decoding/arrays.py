@@ -110,7 +110,7 @@ def top_k(
     return values, rows[split_index(places, entries.shape[1])[0]], columns.ravel()[places]
 
 
-def split_index(flat: Int[Array, " n"], columns: int) -> tuple[Int[Array, " n"], Int[Array, " n"]]:
+def split_index(flat: Int[Array, "*n"], columns: int) -> tuple[Int[Array, "*n"], Int[Array, "*n"]]:
     """Rows and columns. `divmod` would compile a dozen operations for the sake of negatives."""
     divisor = jnp.asarray(columns, flat.dtype)
     return jax.lax.div(flat, divisor), jax.lax.rem(flat, divisor)

@@ -103,6 +103,8 @@ class Part:
             is_unset = value is None and field.default is None
             if "check" in field.metadata and not is_unset:
                 self._set(field.name, field.metadata["check"](field.name, value))
+            elif field.type in (float, "float") and isinstance(value, int | np.number):
+                self._set(field.name, float(value))  # Another type would compile again.
 
     def _set(self, name: str, value: Any) -> None:
         """Normalise a field. For constructors only."""

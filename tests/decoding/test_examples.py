@@ -38,7 +38,7 @@ def test_mirostat_reaches_its_target(target):
 
 @pytest.mark.contract
 def test_mirostat_keeps_the_contract(monkeypatch, subtests):
-    monkeypatch.setitem(test_contract.DECODERS, "mirostat", resolve(MIROSTAT)())
+    monkeypatch.setitem(test_contract.DECODERS, "mirostat", resolve(MIROSTAT)(target=1.0))
     test_contract.test_contract("mirostat", "table", subtests)
 
 

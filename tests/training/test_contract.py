@@ -78,7 +78,7 @@ def settings_of(model, loss):
 @functools.cache
 def build(model, seed=0):
     spec = model_spec(RunConfig.parse({"model": MODELS[model]}), (VOCABULARY, VOCABULARY))
-    return spec, spec.initial_weights(seed)
+    return spec, jax.device_put(spec.initial_weights(seed))
 
 
 def batch_of(pairs, seeds, room, rows):
