@@ -31,6 +31,7 @@ from jaxgen.generation.generator import Generator
 
 T5, BART = "google-t5/t5-small", "facebook/bart-large-cnn"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PEERS = "ctranslate2", "transformers"
 THIRTY_TWO = {"min_length": 31, "max_length": 32}
 NEWS = {"width": 4, "alpha": 2.0, "min_length": 55, "max_length": 141, "no_repeated_ngrams": 3}
 
@@ -112,27 +113,26 @@ def main() -> None:
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--converted", type=Path, required=True, help="for CTranslate2's models")
     parser.add_argument("--peer-python", default=os.environ.get("JAXGEN_PEER_PYTHON"))
-    parser.add_argument("--no-transformers", action="store_true", help="it takes the longest")
+    parser.add_argument("--peer", action="append", choices=PEERS, help="for A to E; default: both")
     arguments = parser.parse_args()
     peers = Peers(arguments.peer_python, arguments.converted)
     others = {"precision": precision, "grid": grid, "process": whole_process, "memory": memory}
     # Memory goes first, since a child's peak is never less than what this process holds.
     for part in sorted(arguments.parts or [*WORKS, *others], key="memory".__ne__):
         if part in WORKS:
-            race(part, peers, not arguments.no_transformers)
+            race(part, peers, arguments.peer or PEERS)
         else:
             others[part](peers)
 
 
-def race(name: str, peers: Peers, with_transformers: bool) -> None:
+def race(name: str, peers: Peers, rivals: Sequence[str]) -> None:
     work = WORKS[name]
     generator = jaxgen.load(f"hf:{work.model}")
     seconds, found = ours(work, generator)
     share = operations(generator, work.lines(), found) / seconds / product_limit()
     print(f"{name}: jaxgen {seconds:.2f} s, {share:.0%} of the product limit", flush=True)
-    runs = {"CTranslate2": peers.ctranslate2(work)}
-    runs |= {"transformers": peers.transformers(work)} if with_transformers else {}
-    for peer, run in runs.items():
+    for peer in rivals:
+        run = getattr(peers, peer)(work)
         theirs, size = run["seconds"], run["setup"]["batch_size"]
         print(
             f"{name}: {peer} {theirs:.2f} s in batches of {size}, {theirs / seconds:.2f}x",

@@ -10,7 +10,7 @@ import jaxgen
 from jaxgen import InputError
 from jaxgen.runs.checkpoints import read_weights
 from jaxgen.runs.folder import RunFolder
-from tests.toy_corpus import as_flags, toy_pairs
+from tests.toy_corpus import as_flags, toy_pairs, unseen_pairs
 from tests.training import own_parts
 from tests.training.spread import forget_last_checkpoint
 
@@ -58,7 +58,7 @@ def test_objects_train_from_their_own_initialisers_and_only_parameters_move(no_m
     assert weights["order"].tolist() == list(range(8))[::-1]
     assert folder.config().loss.arguments["weight"] == 0.5
     assert 0.3 < last["train_noise"] < 0.7
-    sources = set(Path(no_model["data.valid_source"]).read_text("utf-8").splitlines())
+    sources = {source for source, _ in unseen_pairs()}
     assert last["valid_brevity"] == pytest.approx(np.mean([len(one.split()) for one in sources]))
 
 
