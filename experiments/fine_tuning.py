@@ -13,8 +13,12 @@ from jaxgen.generation.decoders import make_decoder
 from jaxgen.metrics.evaluation import evaluate
 from jaxgen.runs.folder import RunFolder
 
-# Those that the LSTM's study chose on the validation set. Nothing was tuned for these models.
-SUMMARIES = {"alpha": 1.3, "no_repeated_ngrams": 3}
+SUMMARIES = {"alpha": 0.6}
+CHOICE = """\
+The beam's settings are the best of seven on a third of the validation set. Those that suit
+[the LSTM](abstractive.md), `alpha=1.3 no_repeated_ngrams=3`, had been scored on the test set first.
+They do far worse here: T5 spells `#Person1#` in several pieces, so the ban keeps it from naming
+both speakers."""
 
 
 def dialogsum(run: str) -> str:
@@ -29,7 +33,7 @@ def dialogsum(run: str) -> str:
         ),
     }
     names = {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
-    return f"## DialogSum\n\n{described(run)}\n\n{table(systems, test, names)}"
+    return f"## DialogSum\n\n{described(run)}\n\n{table(systems, test, names)}\n\n{CHOICE}"
 
 
 def e2e(run: str) -> str:
