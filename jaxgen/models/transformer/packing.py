@@ -22,7 +22,7 @@ def encode_texts(model: Transformer, texts: Texts) -> list[Float[np.ndarray, "*p
     """What `model.encode` gives for each text."""
     found: dict[int, np.ndarray] = {}
     for size, parts in _packs(list(map(len, texts))):
-        tokens, positions, owners = np.zeros((3, size), np.int32) - np.int32([[1], [0], [1]])
+        tokens, positions, owners = (np.full(size, fill, np.int32) for fill in (-1, 0, -1))
         for index, part in parts.items():
             tokens[part], owners[part] = texts[index], index
             positions[part] = np.arange(len(texts[index]))
