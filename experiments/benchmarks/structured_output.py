@@ -84,7 +84,7 @@ def step(options: argparse.Namespace) -> None:
 
 
 def outlines(options: argparse.Namespace) -> None:
-    """Every clock starts once the model is loaded, and counts the compiling of the schema."""
+    """Every clock starts once the model is loaded. Ours compiles the schema only the first time."""
     request = {"samples": options.samples, "max_length": options.max_length}
     generator = jaxgen.load(f"hf:{SMOLLM2}", chat=True, precision=options.precision)
     about_speakers = [f"{text}\nWrite the first speaker's profile as JSON." for text in dialogues()]

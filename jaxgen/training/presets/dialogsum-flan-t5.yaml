@@ -1,4 +1,4 @@
-# Flan-T5 fine-tuned to summarise dialogues, on as many as two cores get through in about 25 minutes.
+# Flan-T5 fine-tuned to summarise dialogues, on as many as take about 45 CPU-minutes.
 data: {dataset: dialogsum}
 init: {run: "hf:google/flan-t5-small"}
 text: {template: "Summarize: {source}"}
