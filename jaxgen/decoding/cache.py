@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PyTree
 
+from jaxgen.decoding import platforms
 from jaxgen.decoding.part import Part
 
 Carry = TypeVar("Carry")
@@ -75,7 +76,7 @@ class Cache(Part):
 
 def _block_size() -> int:
     """A CPU pays for the entries that it reads, and an accelerator for the turns of a loop."""
-    return 4 if jax.default_backend() == "cpu" else 32
+    return 4 if platforms.current().cheap_loops else 32
 
 
 @jax.custom_batching.custom_vmap

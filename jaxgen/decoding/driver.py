@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from jaxgen.decoding import platforms
 from jaxgen.decoding.arrays import put, take, where
 from jaxgen.decoding.model import StepModel, sized
 from jaxgen.decoding.part import DecodingError, Part, integer
@@ -73,7 +74,7 @@ class _Driver:
         slots = _Slots(self.batch.limits > 0, rows, encoded, jax.vmap(self.start)(encoded))
         carry = slots, self._no_results(slots)
         # One loop iteration per example is too slow on an accelerator.
-        step = functools.partial(self._step, write_together=jax.default_backend() != "cpu")
+        step = functools.partial(self._step, write_together=not platforms.current().cheap_loops)
         return jax.lax.while_loop(lambda carry: carry[0].busy.any(), step, carry)[1]
 
     def with_refills(self, width: int) -> Any:

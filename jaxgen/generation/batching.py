@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxgen import hosts
+from jaxgen.decoding import platforms
 
 SPARE_PADDING = 4096  # positions that cost less to search than a program does to load
 _SHORTEST = 32
@@ -62,10 +63,11 @@ def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], load: Load)
 
     All hosts make this call together.
     """
+    platform = platforms.current()
 
     def run(placed: tuple[Any, Chunk]) -> dict[int, Any]:
         device, chunk = placed
-        with jax.default_device(device):
+        with jax.default_device(device), platforms.using(platform):
             leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
         lines = (jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True))
         return dict(zip(chunk.places, lines, strict=False))
@@ -90,7 +92,7 @@ def spread(lengths: Sequence[int], load: Load) -> Iterator[tuple[Any, Chunk]]:
 
 def plan(lengths: Sequence[int], load: Load) -> Iterator[Chunk]:
     """Lengths are rounded up, and each has few sizes, so that few shapes ever compile."""
-    if jax.default_backend() != "cpu":
+    if not platforms.current().cheap_loops:
         cut, rounded = _without_refills, _power_of_two
     elif load.weights < _LARGE:
         cut, rounded = _with_refills, _power_of_two
@@ -164,7 +166,7 @@ def _workers() -> int:
 
     An accelerator gets two, so that it searches one chunk while Python packs or unpacks another.
     """
-    if jax.default_backend() != "cpu":
+    if not platforms.current().is_host:
         return 2 * jax.local_device_count()
     return max(usable_cores(), jax.local_device_count())
 

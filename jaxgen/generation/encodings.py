@@ -5,10 +5,10 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
+from jaxgen.decoding import platforms
 from jaxgen.generation.batching import Chunk
 from jaxgen.models.pretrained.tensors import aligned_zeros
 from jaxgen.models.transformer.model import Transformer
@@ -25,7 +25,7 @@ class Encodings:
 
     def __init__(self, model: Any, room: int) -> None:
         # An accelerator reads a padded batch sooner than it could fetch the encodings.
-        is_worthwhile = room or jax.default_backend() == "cpu"
+        is_worthwhile = room or platforms.current().is_host
         self._model = model if isinstance(model, Transformer) and is_worthwhile else None
         self._shape = self._model.encoding_shape if self._model else ()
         self._room, self._lock = room, threading.Lock()

@@ -15,6 +15,7 @@ from jaxgen.data.corpus import Split
 from jaxgen.data.output import check_local
 from jaxgen.data.spool import InMemory, spool
 from jaxgen.data.texts import check_pairs
+from jaxgen.decoding import platforms
 from jaxgen.errors import InputError
 from jaxgen.models.settings import UserModelSettings
 from jaxgen.runs.config import RunConfig
@@ -165,7 +166,7 @@ def _step(configs: Sequence[RunConfig], tokenizers: Tokenizers) -> Step:
     if precision == "auto":
         # A user's model may not have been written with bfloat16 in mind.
         is_safe = not isinstance(config.model, UserModelSettings)
-        precision = "bfloat16" if is_safe and jax.default_backend() != "cpu" else "float32"
+        precision = "bfloat16" if is_safe and not platforms.current().is_host else "float32"
     spec = model_spec(config, tokenizers.vocabularies, tokenizers.pretrained)
     has_dropout = any(one.training.dropout for one in configs)
     return Step(spec, config.training.optimizer, precision, Devices.all(), has_dropout)
@@ -176,7 +177,8 @@ def _introduce(asked: RunConfig, step: Step, data: Prepared, runs: int) -> None:
     if asked.given().get("training.dropout") and not has_fast_path(spec.outline):
         name = type(spec.outline).__name__
         log.warning("training.dropout does not reach %s, whose layers keep their own rates.", name)
-    where = f"{devices} {jax.default_backend()} devices" if devices > 1 else jax.default_backend()
+    kind = platforms.current().name
+    where = f"{devices} {kind} devices" if devices > 1 else kind
     log.info(
         "Training %s%.2fM parameters on %d pairs, "
         "with %d source and %d target pieces, in %s on %s.",

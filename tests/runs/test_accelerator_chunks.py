@@ -1,19 +1,17 @@
 """An accelerator cuts a corpus, and writes its results, in another way than the CPU does."""
 
-from unittest import mock
-
-import jax
 from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxgen
 from jaxgen import decoding
+from jaxgen.decoding import platforms
 from jaxgen.generation.batching import Load, plan
 from tests.toy_corpus import toy_pairs
 
 
 def as_on_a_gpu():
-    return mock.patch.object(jax, "default_backend", lambda: "gpu")
+    return platforms.using(platforms.ACCELERATOR)
 
 
 @given(st.lists(st.integers(1, 9000), max_size=300), st.sampled_from([1, 5, 500, 9000]))

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxgen.decoding import platforms
 from jaxgen.decoding.arrays import split_index, take
 from jaxgen.decoding.part import Part
 from jaxgen.models.transformer.attention import Attended, KeysAndValues, Queries, attend
@@ -26,8 +27,9 @@ def empty_cache(
 ) -> tuple[tuple[KeysAndValues, ...], Int[Array, "rows room"]]:
     """Each layer's entries, in blocks of positions, and the hypotheses' ancestors."""
     heads, size = config.key_value_heads, config.head_size
-    block = min(max(_BLOCK // (rows * heads * size), 8), 32) if _is_cpu() else 128
-    block = min(block, max_length)
+    # A CPU pays for the entries that it reads, and an accelerator for the turns of a loop.
+    small = min(max(_BLOCK // (rows * heads * size), 8), 32)
+    block = min(small if platforms.current().cheap_loops else 128, max_length)
     blocks = -(-max_length // block)
     entries = KeysAndValues(
         jnp.zeros((blocks, heads, size, block * rows), dtype),
@@ -74,11 +76,6 @@ class OneStep(Part):
         return attend(queries, entries, visible, bias)[0]
 
 
-def _is_cpu() -> bool:
-    """A CPU pays for the entries that it reads, and an accelerator for the turns of a loop."""
-    return jax.default_backend() == "cpu"
-
-
 def _over_every_block(steps: OneStep, queries: Queries, caches: KeysAndValues) -> Attended:
     """Here and below, each argument has a leading axis of beams."""
 
@@ -93,7 +90,8 @@ def _in_groups(steps: OneStep, queries: Queries, caches: KeysAndValues) -> Atten
     """Beams of like length go together, and read only the blocks that one of them has filled."""
     beams, blocks = caches.keys.shape[:2]
     lasts = steps.position // (steps.ancestors.shape[-1] // blocks)
-    most = max(1, _GROUP * beams * blocks // caches.keys.size) if _is_cpu() else beams
+    in_cache = max(1, _GROUP * beams * blocks // caches.keys.size)
+    most = in_cache if platforms.current().cheap_loops else beams
     size = max(n for n in range(1, min(most, beams) + 1) if beams % n == 0)
 
     def of_group(group: Int[Array, " size"] | slice) -> Attended:
