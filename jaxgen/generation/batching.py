@@ -30,11 +30,13 @@ class Load(NamedTuple):
         rows: How many rows of the model it keeps busy.
         weights: How many the model has.
         token_bytes: What each of its source's tokens takes while it waits for a slot.
+        spare_padding: How many more positions are worth padding, to save one more shape.
     """
 
     rows: int
     weights: int = 0
     token_bytes: int = 4
+    spare_padding: int = 0
 
 
 class Chunk(NamedTuple):
@@ -98,11 +100,13 @@ def plan(lengths: Sequence[int], load: Load) -> Iterator[Chunk]:
         cut, rounded = _with_refills, _power_of_two
     else:
         cut, rounded = _for_large_model, _rounded
-    for length, places in _by_padded_length(lengths, rounded).items():
+    for length, places in _by_padded_length(lengths, rounded, load).items():
         yield from cut(places, length, load)
 
 
-def _by_padded_length(lengths: Sequence[int], rounded: Callable) -> dict[int, list[int]]:
+def _by_padded_length(
+    lengths: Sequence[int], rounded: Callable, load: Load
+) -> dict[int, list[int]]:
     """Longest first. A few lines join longer ones, where that is cheaper than another program."""
 
     def padded(place: int) -> int:
@@ -112,7 +116,7 @@ def _by_padded_length(lengths: Sequence[int], rounded: Callable) -> dict[int, li
     longest_first = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     for length, alike in itertools.groupby(longest_first, padded):
         places, longer = list(alike), min(groups, default=length)
-        joins = len(places) * (longer - length) <= SPARE_PADDING
+        joins = len(places) * (longer - length) <= SPARE_PADDING + load.spare_padding
         groups.setdefault(longer if joins else length, []).extend(places)
     return groups
 

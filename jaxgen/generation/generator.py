@@ -47,6 +47,7 @@ class Generator:
         clean_up: What its tokenizer does to the spaces of a finished output.
         load_options: Those of `load` that also hold for a second model, as in `fusion=RUN`.
         encoding_bytes: How much a Transformer keeps of the sources that it has read.
+        spare_padding: Further positions to pad, if that saves compiling another shape.
     """
 
     model: decoding.StepModel
@@ -60,6 +61,7 @@ class Generator:
     clean_up: Callable[[str], str] = str
     load_options: Mapping[str, Any] = field(default_factory=dict)
     encoding_bytes: int = 0
+    spare_padding: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "positions", self.positions or Positions.of(self.model))
@@ -281,7 +283,7 @@ class Generator:
                     decoding.decode(**filler, **details)
 
     def _load(self, rows: int) -> Load:
-        return Load(rows, self._size, self._encodings.token_bytes)
+        return Load(rows, self._size, self._encodings.token_bytes, self.spare_padding)
 
     @property
     def _size(self) -> int:
