@@ -62,7 +62,7 @@ def ablate(
     latex_columns: Sequence[str] = (),
     seed: int = 0,
     loading: Mapping[str, Any] | None = None,
-    source_column: str | None = None,
+    source_column: str | Sequence[str] | None = None,
     ref_columns: Sequence[str] = (),
     group_by: str | None = None,
     ref_lists: Lists | None = None,

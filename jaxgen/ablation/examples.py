@@ -7,12 +7,13 @@ from typing import Any
 
 from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
-from jaxgen.data.texts import check_texts, items
+from jaxgen.data.sources import Fields
+from jaxgen.data.texts import check_sources, items
 from jaxgen.errors import InputError
 from jaxgen.metrics.files import read_references, read_sources
 from jaxgen.metrics.segments import clean_references
 
-Source = str | Path | Sequence[str]
+Source = str | Path | Sequence[str | Sequence[str]]
 """A file, or the lines themselves."""
 Reference = str | Path | Sequence[str | Path] | Sequence[Sequence[str]]
 """With a file of sources, one or more files. With lines, the reference or references of each."""
@@ -32,7 +33,7 @@ class Examples:
         name: str,
         *,
         encoding: str,
-        source_column: str | None = None,
+        source_column: Fields = None,
         group_by: str | None = None,
         header: bool | None = None,
         **table: Any,
@@ -50,7 +51,7 @@ class Examples:
         elif isinstance(ref, str | Path):
             raise InputError("The sources are a list, so give the references as a list too.")
         else:
-            other, sources = "the list of references", list(check_texts(source, "source"))
+            other, sources = "the list of references", list(check_sources(source, "source"))
             references = clean_references(given)
         check_same_length((name, len(sources)), (other, len(references)))
         if not any(line.strip() for line in sources):

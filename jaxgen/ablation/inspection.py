@@ -16,7 +16,7 @@ from jaxgen.ablation.reference_path import follow_reference
 from jaxgen.ablation.searches import around
 from jaxgen.console import log
 from jaxgen.data.output import open_output
-from jaxgen.data.texts import check_text
+from jaxgen.data.texts import Source, check_source, check_text
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.model import sized
 from jaxgen.decoding.searches.beam_studies import Fate, Trace
@@ -54,7 +54,7 @@ class Inspection(Output):
 
 def inspect(
     run: str | Path | Generator,
-    text: str,
+    text: Source,
     decoder: decoding.Decoder | None = None,
     *,
     out: str | Path | Literal[False] | None = False,
@@ -67,7 +67,7 @@ def inspect(
         out: A file to write the page to, or None for standard output.
         ref: A right output. The page shows where it fell off the beam.
     """
-    text = check_text(text, "the text")
+    text = check_source(text, "the text")
     ref = None if ref is None else check_text(ref, "the reference")
     generator = run if isinstance(run, Generator) else load(run)
     beam = _as_beam(decoder or drawable_decoder(None, {}, generator))

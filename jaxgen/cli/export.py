@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from jaxgen.cli.options import SourceField
+
 
 def export(
     dataset: Annotated[
@@ -10,7 +12,7 @@ def export(
     ],
     out: Annotated[Path, typer.Option(help="Folder for SPLIT.source and SPLIT.ref.")],
     split: Annotated[str, typer.Option(help="train, validation, test, or its own name.")] = "test",
-    source_field: Annotated[str | None, typer.Option(help="Field that holds the source.")] = None,
+    source_field: SourceField = None,
     target_field: Annotated[str | None, typer.Option(help="Field that holds the target.")] = None,
 ) -> None:
     """Write one split of a named data set as plain files, and print their paths."""

@@ -9,7 +9,9 @@ from jaxgen.cli import model_options, options
 @model_options.loading
 def inspect(
     runs: model_options.Runs,
-    text: Annotated[str, Argument(metavar="TEXT", help="The source to decode.")],
+    text: Annotated[
+        str, Argument(metavar="TEXT", help="The source, with a tab between any columns.")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="PAGE.html", help="Where to write.")],
     ref: Annotated[
         str | None, Option(metavar="TEXT", help="Show where this output fell off the beam.")

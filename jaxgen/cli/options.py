@@ -18,7 +18,12 @@ LatexColumns = Annotated[
     typer.Option(metavar="KEY,...", help="The LaTeX table's columns, as summary.csv names them."),
 ]
 SourceColumn = Annotated[
-    str | None, typer.Option(help="The sources' column, by name or number, if they are in a table.")
+    list[str] | None,
+    typer.Option(help="The sources' column in a table, by name or number. Repeat it for several."),
+]
+SourceField = Annotated[
+    list[str] | None,
+    typer.Option(help="The sources' column or field, by name or number. Repeat it for several."),
 ]
 Header = Annotated[
     bool | None, typer.Option(help="Whether a table's first row names its columns, if in doubt.")

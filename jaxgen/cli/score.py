@@ -31,7 +31,7 @@ def score(
     from jaxgen.generation.loading import load
 
     generator = load(*runs, **loading)
-    columns = {"source_column": source_column, "target_column": target_column}
+    columns: Any = {"source_column": source_column, "target_column": target_column}
     score_files(
         generator, source, target, output, **columns, ids=ids, header=header, encoding=encoding
     )

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from jaxgen.cli.options import Header, Overrides
+from jaxgen.cli.options import Header, Overrides, SourceField
 
 
 def train(
@@ -19,8 +19,8 @@ def train(
     pairs: Annotated[Path | None, Option(help="Training pairs as TSV, CSV or JSON Lines.")] = None,
     valid_pairs: Annotated[Path | None, Option(help="Validation pairs, likewise.")] = None,
     dataset: Annotated[str | None, Option(help="A tensorflow-datasets name.")] = None,
-    source_field: Annotated[str | None, Option(help="A column's name or number.")] = None,
-    target_field: Annotated[str | None, Option(help="A column's name or number.")] = None,
+    source_field: SourceField = None,
+    target_field: Annotated[str | None, Option(help="The targets' column or field.")] = None,
     header: Header = None,
     encoding: Annotated[str | None, Option(help="Of the files.  [default: UTF-8]")] = None,
     epochs: Annotated[float | None, Option(help="By default, what suits the corpus.")] = None,
@@ -45,7 +45,7 @@ def train(
         "data.pairs": pairs,
         "data.valid_pairs": valid_pairs,
         "data.dataset": dataset,
-        "data.source_field": source_field,
+        "data.source_field": source_field or None,
         "data.target_field": target_field,
         "data.header": header,
         "data.encoding": encoding,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import pydantic
 
@@ -10,7 +10,9 @@ from jaxgen.console import log
 from jaxgen.data.datasets.named import MissingSplit, Segment, read_dataset
 from jaxgen.data.headers import may_be_usual_names
 from jaxgen.data.lines import one_line, zip_lines
+from jaxgen.data.sources import join_columns
 from jaxgen.data.tables import Table
+from jaxgen.data.texts import one_or_many
 from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.settings import Settings
 
@@ -36,7 +38,8 @@ class CorpusSettings(Settings):
     train_split: str | None = None  # The data set's own names, where they are not the usual ones.
     valid_split: str | None = None
     test_split: str | None = None
-    source_field: str | None = None  # A column's name or number (from 1), or a data set's field.
+    # A column's name or number (from 1), or a data set's field. A source may have several.
+    source_field: str | tuple[str, ...] | None = None
     target_field: str | None = None
     header: bool | None = None  # Whether a table's first row names its columns.
     encoding: str = "utf-8-sig"
@@ -44,6 +47,11 @@ class CorpusSettings(Settings):
     @property
     def is_named(self) -> bool:
         return bool(self.dataset) and not (self.source or self.pairs)
+
+    @pydantic.field_validator("source_field")
+    @classmethod
+    def _one_as_text(cls, fields: Any) -> Any:
+        return fields[0] if isinstance(fields, tuple) and len(fields) == 1 else fields or None
 
     @pydantic.model_validator(mode="after")
     def _check_files(self) -> Self:
@@ -71,7 +79,7 @@ def read_as_trained(settings: CorpusSettings, split: Split) -> Iterator[Segment]
     """`read_examples`, with the sources as `read_pairs` gives them."""
     examples = read_examples(settings, split)
     if examples and settings.is_named:
-        return ((one_line(source), targets) for source, targets in examples)
+        return ((type(source)(one_line(source)), targets) for source, targets in examples)
     return examples
 
 
@@ -111,8 +119,8 @@ def _read_table(path: Path, settings: CorpusSettings) -> Iterator[Segment]:
             # As a pair it loses nothing, and a header would be one odd pair among many.
             log.info("%s: the first row (%s) is read as data.", table.name, table.listing())
             header = False
-    for line, (source, targets) in table.select(columns, header):
-        source = table.text(source, line)
+    for line, (*sources, targets) in table.select(columns, header):
+        source = join_columns([table.text(cell, line) for cell in sources])
         cells = targets if isinstance(targets, list) else [targets]
         references = [table.text(cell, line) for cell in cells] or [""]
         if source.strip() or any(map(str.strip, references)):
@@ -120,21 +128,22 @@ def _read_table(path: Path, settings: CorpusSettings) -> Iterator[Segment]:
 
 
 def _columns(table: Table, settings: CorpusSettings) -> list[str]:
-    source, target = settings.source_field, settings.target_field
-    if source and target:
-        return [source, target]
+    """Those of the source, and then the target's."""
+    sources, target = one_or_many(settings.source_field or []), settings.target_field
+    if sources and target:
+        return [*sources, target]
     if settings.header is not False:
-        named = source or table.find("source", "src"), target or table.find("target", "tgt", "trg")
-        if named[0] and named[1]:
-            return [named[0], named[1]]
-    if len(table.names) == 2:
-        if given := source or target:
-            other = "1" if table.number(given) == 2 else "2"
-            return [source or other, target or other]
+        named = sources or [table.find("source", "src")]
+        if all(named := [*named, target or table.find("target", "tgt", "trg")]):
+            return named
+    if len(table.names) == max(len(sources), 1) + 1:
+        if given := sources or one_or_many(target or []):
+            other = str(min({*range(1, len(given) + 2)} - set(map(table.number, given))))
+            return [*(sources or [other]), target or other]
         if table.has_keys:  # Programs write keys in any order.
             log.info("%s: %r is read as the source and %r as the target.", table.name, *table.names)
         return ["1", "2"]
     raise InputError(
-        f"{table.name}: choose two columns with {argument('source_field')} and "
+        f"{table.name}: choose the columns with {argument('source_field')} and "
         f"{argument('target_field')}. It has: {table.listing()}."
     )

@@ -10,6 +10,7 @@ from jaxgen.console import log
 from jaxgen.data.datasets.named import read_dataset
 from jaxgen.data.lines import one_line
 from jaxgen.data.output import check_local, open_output
+from jaxgen.data.sources import Fields
 from jaxgen.errors import InputError
 
 MAX_REFERENCES = 200
@@ -20,7 +21,7 @@ def export(
     out: str | Path,
     split: str = "test",
     *,
-    source_field: str | None = None,
+    source_field: Fields = None,
     target_field: str | None = None,
 ) -> tuple[Path, list[Path]]:
     """Writes `SPLIT.source` and `SPLIT.ref` in `out`, and returns the source and reference files.

@@ -37,6 +37,8 @@ def _is_no_name(cell: str, below: list[str]) -> bool:
     """It recurs in its column, is long, or spells the column's symbols: `k a t`, `N;ACC;PL`."""
     if cell in below or len(cell.split()) > _MOST_WORDS_IN_A_NAME:
         return True
+    if ";" in cell and " " not in cell and 2 * sum(";" in other for other in below) > len(below):
+        return True
     symbols, known = re.split("[ ;]", cell), set(re.split("[ ;]", " ".join(below)))
     return (
         len(symbols) > 1

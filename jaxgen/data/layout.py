@@ -6,7 +6,8 @@ Unicode's noncharacters. A vocabulary that lacks one kind of white space reads i
 
 import itertools
 import re
-from collections.abc import Container
+import unicodedata
+from collections.abc import Callable, Container
 
 from jaxgen.data.lines import compose
 
@@ -41,11 +42,7 @@ def escape(text: str, known: Container[str] | None = None) -> str:
         is_edge = match.start() == 0 or match.end() == len(match.string)
         return held if held.strip(" ") else "" if is_edge else " "
 
-    text = text.replace("\ufeff", "")
-    if compose(text) != text:
-        # NFC would also respell letters that are whole already, such as Hindi's with a nukta.
-        parts = itertools.groupby(text, lambda c: compose(c) != c and has(c))
-        text = "".join("".join(part) if kept else compose("".join(part)) for kept, part in parts)
+    text = recompose(text.replace("\ufeff", ""), has)
     if _SPECIAL.search(text):
         stand_ins = {ord(a): b for a, b in _STAND_INS.items() if has(a)}
         text = _GAP.sub(gap, text).translate(stand_ins)
@@ -53,6 +50,23 @@ def escape(text: str, known: Container[str] | None = None) -> str:
         for stand_in in filter(has, _EXTRA_SPACES):
             text = _EXTRA_SPACES[stand_in].sub(lambda run: stand_in * len(run[0]), text)  # noqa: B023
     return text
+
+
+def recompose(text: str, is_kept: Callable[[str], bool] = bool) -> str:
+    """NFC, but for whole letters that it would respell, such as Hindi's with a nukta."""
+    if compose(text) == text:
+        return text
+    parts = itertools.groupby(text, lambda c: compose(c) != c and is_kept(c))
+    return "".join("".join(part) if kept else compose("".join(part)) for kept, part in parts)
+
+
+def decompose(text: str) -> str:
+    """NFD, of the letters that `recompose` puts together again.
+
+    >>> len(decompose("한글")), len(decompose("が")), recompose(decompose("việt"))
+    (6, 2, 'việt')
+    """
+    return "".join(unicodedata.normalize("NFD", c) if compose(c) == c else c for c in text)
 
 
 def unescape(text: str) -> str:

@@ -5,6 +5,7 @@ however the corpus was saved.
 """
 
 import array
+import functools
 import hashlib
 import itertools
 import json
@@ -21,6 +22,8 @@ from jaxtyping import UInt64
 from jaxgen.console import log
 from jaxgen.data.corpus import CorpusSettings, Split, read_pairs
 from jaxgen.data.layout import escape
+from jaxgen.data.profile import Profile, profile_of
+from jaxgen.data.sources import Columns, check_columns, count_columns
 from jaxgen.data.vocabulary import tidy
 from jaxgen.errors import InputError, argument
 
@@ -30,6 +33,7 @@ InMemory = Mapping[Split, Iterator[Pair]]
 SourceHashes = UInt64[np.ndarray, "sources"]
 MOST_HELD_OUT = 1000
 SHARE_HELD_OUT = 0.05
+_PROFILED = 2000  # pairs
 
 
 @dataclass
@@ -72,6 +76,9 @@ class Spool:
 
         hashes, of_pairs = array.array("Q"), array.array("Q")
         for pair in _whole_pairs(train, "training"):
+            if not hashes:
+                self.columns = count_columns(pair[0])
+            check_columns(pair[0], self.columns, f"Training pair {len(hashes) + 1}")
             note(pair, "training")
             file.write(f"{json.dumps(pair, ensure_ascii=False)}\n".encode())
             hashes.append(_hash(pair[0]))
@@ -95,9 +102,15 @@ class Spool:
     def sample(self, most: int) -> list[Pair]:
         return list(itertools.islice(self.pairs(), 0, None, -(-self.count // most)))
 
+    @functools.cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.sample(_PROFILED), self.columns)
+
     def _read(self, chosen: Iterable[bool]) -> Iterator[Pair]:
         self._file.seek(0)
-        return (tuple(json.loads(line)) for line in itertools.compress(self._file, chosen))
+        rows = map(json.loads, itertools.compress(self._file, chosen))
+        kind = Columns if self.columns > 1 else str
+        return ((kind(source), target) for source, target in rows)
 
     def _leave_out_known(self, trained_pairs: UInt64[np.ndarray, "pairs"], past: Past) -> None:
         hashes = np.array([(_hash(*pair), _hash(pair[0])) for pair in self.validation], np.uint64)

@@ -2,11 +2,15 @@
 
 import os
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 from jaxgen.data.lines import compose
+from jaxgen.data.sources import Columns, join_columns
 from jaxgen.errors import InputError
+
+Source = str | Sequence[str]
+"""A text, or the texts of several columns."""
 
 
 def check_text(text: object, name: str) -> str:
@@ -23,6 +27,17 @@ def check_text(text: object, name: str) -> str:
 def check_texts(texts: Iterable[str], name: str) -> Iterator[str]:
     """`check_text` of each, as they arrive. `name` is the argument's, such as `sources`."""
     return (check_text(text, f"{name}[{place}]") for place, text in enumerate(items(texts, name)))
+
+
+def check_source(source: object, name: str) -> str:
+    """`check_text`, where a tuple or a list is one source of several columns."""
+    if isinstance(source, list | tuple) and source:
+        return join_columns([check_text(cell, f"{name}[{n}]") for n, cell in enumerate(source)])
+    return check_text(source, name)
+
+
+def check_sources(sources: Iterable[Source], name: str) -> Iterator[str]:
+    return (check_source(one, f"{name}[{n}]") for n, one in enumerate(items(sources, name)))
 
 
 def clean_text(text: object, name: str, *, nfc: bool = True) -> str:
@@ -47,7 +62,8 @@ def check_pairs(pairs: Any, name: str) -> Iterator[tuple[str, str]]:
                 "Give pairs as zip(sources, targets) does."
             )
         source, targets = tuple(pair)  # type: ignore[arg-type, var-annotated]
-        source = clean_text(source, f"{name}[{place}][0]", nfc=False)
+        source = check_source(source, f"{name}[{place}][0]")
+        source = source if isinstance(source, Columns) else clean_text(source, name, nfc=False)
         for target in targets if isinstance(targets, list | tuple) else [targets]:
             yield source, clean_text(target, f"{name}[{place}][1]", nfc=False)
 

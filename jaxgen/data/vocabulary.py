@@ -8,19 +8,23 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Protocol
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from jaxgen.data.layout import OPENING_SPACE, escape, unescape
+from jaxgen.data.layout import OPENING_SPACE, decompose, escape, recompose, unescape
 from jaxgen.data.lines import compose
+from jaxgen.data.sources import split_columns, split_tags
 from jaxgen.errors import InputError
 from jaxgen.settings import Settings
 
-Kind = Literal["bpe", "unigram", "char", "word"]
+Kind = Literal["bpe", "unigram", "char", "word", "symbol"]
+"""`symbol` is `word` with no limit of size, so that the rarest phone has a piece too."""
 PieceCount = Annotated[int, Field(ge=8, le=1_000_000)]
 _LONGEST_PIECE = 64  # characters, with room to spare; spares tokenising all of a huge line
 _LONGEST_SAMPLE = 16_384  # characters; SentencePiece's BPE aborts on much longer words
 _RARE = 1e-4  # a character's share of the text
 _SHARE_FOR_RARE = 0.02  # of a vocabulary's size
+# Text never spells these pieces, since they hold a space.
+_NEXT_COLUMN, _TAG = "<next column>", "<tag {}>"
 
 
 class VocabularySettings(Settings):
@@ -30,6 +34,23 @@ class VocabularySettings(Settings):
     target_kind: Kind = "bpe"
     source_size: PieceCount = 4000
     target_size: PieceCount = 4000
+    decompose_source: bool = False  # Whether accents and Korean's jamo are characters of their own.
+    decompose_target: bool = False
+    columns: str = "text"  # What each column of a source holds, as in `text,tags`.
+
+    @field_validator("columns")
+    @classmethod
+    def _check_columns(cls, columns: str) -> str:
+        if set(columns.split(",")) - {"tags"} != {"text"}:
+            raise ValueError(
+                f"vocabulary.columns={columns}: write text or tags for each column of a source, "
+                "as in text,tags. At least one must be text."
+            )
+        return columns
+
+    @property
+    def column_kinds(self) -> list[str]:
+        return self.columns.split(",")
 
 
 class Vocabulary(Protocol):
@@ -93,41 +114,67 @@ def encode_within(
 
 
 class SentencePieceTokenizer:
-    """A SentencePiece model."""
+    """A SentencePiece model. Tags, and the mark between columns, are its control pieces."""
 
     pad_id, bos_id, eos_id, unknown_id = 0, 1, 2, 3
     eos_ids = (eos_id,)
-    special_ids = (pad_id, bos_id, unknown_id)
     drops_opening_space = True
 
-    def __init__(self, serialised: bytes) -> None:
+    def __init__(
+        self, serialised: bytes, decomposes: bool = False, columns: Sequence[str] = ("text",)
+    ) -> None:
         import sentencepiece  # Checking a config imports this module, and should not wait for it.
 
-        self.serialised = serialised
+        self.serialised, self.decomposes, self._columns = serialised, decomposes, columns
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialised)
         self._escaped_pieces: list[str] = self._processor.id_to_piece(list(range(len(self))))
-        self._known = set("".join(self._escaped_pieces))
+        marks = itertools.takewhile(
+            self._processor.is_control, range(self.unknown_id + 1, len(self))
+        )
+        self._marks = {self._escaped_pieces[n]: n for n in marks}
+        self.special_ids = (self.pad_id, self.bos_id, self.unknown_id, *self._marks.values())
+        self._known = set("".join(p for p in self._escaped_pieces if p not in self._marks))
 
     @classmethod
-    def read(cls, path: Path) -> "SentencePieceTokenizer":
+    def read(
+        cls, path: Path, decomposes: bool = False, columns: Sequence[str] = ("text",)
+    ) -> "SentencePieceTokenizer":
         try:
             if serialised := path.read_bytes():
-                return cls(serialised)
+                return cls(serialised, decomposes, columns)
         except RuntimeError:
             pass
         raise InputError(f"{path} is damaged: it is not a SentencePiece model. Restore it.")
 
     @classmethod
     def learn(
-        cls, texts: Iterable[str], alphabet: set[str], kind: Kind, size: int
+        cls,
+        texts: Iterable[str],
+        alphabet: set[str],
+        kind: Kind,
+        size: int,
+        decomposes: bool = False,
+        tags: Iterable[str] | None = None,
     ) -> "SentencePieceTokenizer":
-        """Every character of `alphabet` gets a piece. Many rare ones come on top of `size`."""
+        """Every character of `alphabet` gets a piece. Many rare ones come on top of `size`.
+
+        So do `tags`, which are None unless the sources have several columns.
+        """
         import sentencepiece
 
-        sample = [escape(text[:_LONGEST_SAMPLE]) for text in texts]
+        spell = decompose if decomposes else str
+        if kind == "symbol":
+            sample = sorted(
+                {one for text in texts for one in spell(escape(text)).split(" ")} - {""}
+            )
+            kind, size = "word", len(sample) + 9
+        else:
+            sample = [spell(escape(text[:_LONGEST_SAMPLE])) for text in texts]
+        marks = [] if tags is None else [_NEXT_COLUMN, *sorted(set(map(_tag_piece, tags)))]
         if kind != "word":
             counts = Counter("".join(sample))
-            letters = set(map(escape, alphabet - {" "})) | counts.keys() - {" "}
+            letters = {part for c in alphabet - {" "} for part in spell(escape(c))}
+            letters |= counts.keys() - {" "}
             fewest = _RARE * counts.total()
             rare = sum(counts[letter] < fewest for letter in letters)
             size = max(size, size + rare - int(_SHARE_FOR_RARE * size), len(letters) + 9)
@@ -137,7 +184,8 @@ class SentencePieceTokenizer:
             sentence_iterator=iter(sample),
             model_writer=model,
             model_type=kind,
-            vocab_size=size,
+            vocab_size=size + len(marks),
+            **({"control_symbols": marks} if marks else {}),
             hard_vocab_limit=False,
             character_coverage=1.0,
             normalization_rule_name="identity",
@@ -167,15 +215,36 @@ class SentencePieceTokenizer:
     def piece_bytes(self) -> Sequence[bytes]:
         """What each id prints. Unlike `pieces`, it tells a space from a `▁` of the text."""
         texts = (unescape(piece.replace("▁", " ")) for piece in self._escaped_pieces)
-        return [text.encode() if n > self.unknown_id else b"" for n, text in enumerate(texts)]
+        last_special = max(self.special_ids)
+        return [text.encode() if n > last_special else b"" for n, text in enumerate(texts)]
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        found = self._processor.encode([escape(text, self._known) for text in texts], add_eos=True)
+        if len(self._columns) == 1:
+            return [[*ids, self.eos_id] for ids in self._encode_text(texts)]
+        cells = zip(*(split_columns(text, len(self._columns)) for text in texts), strict=True)
+        columns = [
+            self._encode_tags(column) if kind == "tags" else self._encode_text(column)
+            for kind, column in zip(self._columns, cells, strict=False)
+        ]
+        mark = self._marks[_NEXT_COLUMN]
+        joined = (
+            [n for ids in row for n in (mark, *ids)][1:] if any(row) else []
+            for row in zip(*columns, strict=True)
+        )
+        return [[*ids, self.eos_id] for ids in joined]
+
+    def _encode_tags(self, cells: Sequence[str]) -> list[list[int]]:
+        pieces = (map(_tag_piece, split_tags(cell)) for cell in cells)
+        return [[self._marks.get(piece, self.unknown_id) for piece in row] for row in pieces]
+
+    def _encode_text(self, texts: Sequence[str]) -> list[list[int]]:
+        def spelt(text: str) -> str:
+            return (decompose if self.decomposes else str)(escape(text, self._known))
+
+        found = self._processor.encode(list(map(spelt, texts)))
         for place, ids in enumerate(found):
             if self.unknown_id in ids:  # In a vocabulary of words, a tab joins two into a new one.
-                apart = self._processor.encode(
-                    escape(tidy(texts[place]), self._known), add_eos=True
-                )
+                apart = self._processor.encode(spelt(tidy(texts[place])))
                 found[place] = min(ids, apart, key=lambda row: row.count(self.unknown_id))
         return found
 
@@ -183,6 +252,11 @@ class SentencePieceTokenizer:
         printed, unknown = self.piece_bytes, " ⁇ ".encode()
         rows = ([unknown if n == self.unknown_id else printed[n] for n in row] for row in ids)
         texts = [b"".join(row).decode() for row in rows]
+        texts = list(map(recompose, texts)) if self.decomposes else texts
         if OPENING_SPACE in self._known:
             return [text.removeprefix(" ") for text in texts]
         return [text.lstrip(" ") for text in texts]
+
+
+def _tag_piece(tag: str) -> str:
+    return _TAG.format(escape(tag))

@@ -8,6 +8,7 @@ from jaxgen.constraints import Constraint, PerLine, Speller, compile_in_groups
 from jaxgen.data.lines import check_same_length
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding import Automaton, Decoder
+from jaxgen.errors import InputError
 
 
 def with_automata(
@@ -45,6 +46,11 @@ def check_line_counts(decoder: Decoder, name: str, lines: int) -> None:
 
 @functools.lru_cache(maxsize=4)
 def _speller(target: Vocabulary) -> Speller:
+    if getattr(target, "decomposes", False):
+        raise InputError(
+            "Constraints read whole letters, and this run writes jamo and accents apart. "
+            "Train it with vocabulary.decompose_target=false."
+        )
     return Speller(
         target.piece_bytes,
         target.eos_ids,

@@ -22,6 +22,7 @@ from jaxgen.data.lines import (
     split_lines,
 )
 from jaxgen.data.output import check_local, open_output
+from jaxgen.data.sources import Fields
 from jaxgen.errors import InputError, argument
 from jaxgen.generation.constraining import check_line_counts
 from jaxgen.generation.generator import WINDOW, Generator
@@ -40,7 +41,7 @@ def generate_file(
     format: Literal["text", "jsonl"] = "text",
     seed: int = 0,
     window: int | None = None,
-    source_column: str | None = None,
+    source_column: Fields = None,
     header: bool | None = None,
     encoding: str = "utf-8-sig",
     **details: bool,
@@ -81,7 +82,7 @@ def score_files(
     target: str | Path,
     output: str | Path | None,
     *,
-    source_column: str | None = None,
+    source_column: Fields = None,
     target_column: str | None = None,
     ids: bool | None = None,
     header: bool | None = None,

@@ -15,7 +15,7 @@ from jaxgen.console import log
 from jaxgen.constraints import Constraint
 from jaxgen.data.lines import check_same_length
 from jaxgen.data.output_length import LengthLimit
-from jaxgen.data.texts import check_texts, clean_texts, items
+from jaxgen.data.texts import Source, check_sources, check_texts, clean_texts, items
 from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
@@ -48,6 +48,7 @@ class Generator:
         load_options: Those of `load` that also hold for a second model, as in `fusion=RUN`.
         encoding_bytes: How much a Transformer keeps of the sources that it has read.
         spare_padding: Further positions to pad, if that saves compiling another shape.
+        columns: How many a source must have, if the model was trained on a known number.
     """
 
     model: decoding.StepModel
@@ -62,6 +63,7 @@ class Generator:
     load_options: Mapping[str, Any] = field(default_factory=dict)
     encoding_bytes: int = 0
     spare_padding: int = 0
+    columns: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "positions", self.positions or Positions.of(self.model))
@@ -74,7 +76,7 @@ class Generator:
 
     def generate(
         self,
-        lines: Iterable[str],
+        lines: Iterable[Source],
         decoder: decoding.Decoder | str | None = None,
         *,
         seed: int = 0,
@@ -88,7 +90,7 @@ class Generator:
 
     def stream(
         self,
-        lines: Iterable[str],
+        lines: Iterable[Source],
         decoder: decoding.Decoder | str | None = None,
         *,
         seed: int = 0,
@@ -111,7 +113,7 @@ class Generator:
             check_decoder(decoder)
         intake = self.intake(name)
         truncated = filled = failed = 0
-        for part in chunks(check_texts(lines, "lines"), window):
+        for part in chunks(check_sources(lines, "lines"), window):
             first_line = intake.lines_read + 1
             sources = intake(part)
             found = self.search(
@@ -137,19 +139,19 @@ class Generator:
                 "%d lines have no output that the settings allow, and are left blank.", failed
             )
 
-    def score(self, sources: Sequence[str], targets: Sequence[str | Output]) -> list[float]:
+    def score(self, sources: Sequence[Source], targets: Sequence[str | Output]) -> list[float]:
         """The log-probability of each target, end token included, given its source.
 
         `Output`s are scored by the ids that were emitted, if those are this model's.
         """
-        sources, given = list(check_texts(sources, "sources")), list(items(targets, "targets"))
+        lines, given = list(check_sources(sources, "sources")), list(items(targets, "targets"))
         is_emitted = all(isinstance(one, Output) for one in given)
         texts = [] if is_emitted else list(check_texts(given, "targets"))
-        check_same_length(("sources", len(sources)), ("targets", len(given)))
+        check_same_length(("sources", len(lines)), ("targets", len(given)))
         if is_emitted:
             rows = [vars(one) | {"line": line, "rank": 1} for line, one in enumerate(given, 1)]
-            return score_rows(self, sources, rows, ("sources", "targets"))
-        return list(self.stream_scores(zip(sources, texts, strict=True)))
+            return score_rows(self, lines, rows, ("sources", "targets"))
+        return list(self.stream_scores(zip(lines, texts, strict=True)))
 
     def stream_scores(
         self, pairs: Iterable[Sequence[str]], names: tuple[str, str] = ("sources", "targets")
@@ -213,7 +215,7 @@ class Generator:
     def intake(self, name: str = "the input") -> Intake:
         longest = self.positions.longest_source
         most = min(self.max_tokens, longest or self.max_tokens)
-        return Intake(self.source, name, most, self.truncate, longest)
+        return Intake(self.source, name, most, self.truncate, longest, columns=self.columns)
 
     def target_intake(self, name: str) -> Intake:
         """A target is never cut: its score would be another text's."""

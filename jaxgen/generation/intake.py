@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from jaxgen.console import log
+from jaxgen.data.sources import check_columns
 from jaxgen.data.vocabulary import Vocabulary, encode_within
 from jaxgen.errors import InputError, argument
 
@@ -25,11 +26,14 @@ class Intake:
     truncate: bool = False
     longest: int | None = None
     is_source: bool = True
+    columns: int | None = None
     lines_read: int = 0
     _counts: Counter[str] = field(default_factory=Counter)
 
     def __call__(self, lines: Sequence[str]) -> list[list[int]]:
         """A source of white space alone is blank."""
+        for number, line in enumerate(lines, self.lines_read + 1):
+            self._check_columns(line, number)
         if self.is_source:
             lines = ["" if line.isspace() else line for line in lines]
         encoded = encode_within(self.vocabulary, lines, self.max_tokens)
@@ -46,6 +50,7 @@ class Intake:
             self([line])
         else:
             self.lines_read += 1
+            self._check_columns(line, self.lines_read)
 
     def report(self) -> None:
         share = f"of {self.lines_read} lines in {self.name}"
@@ -53,6 +58,10 @@ class Intake:
             log.warning("%d %s hold characters or words never seen in training.", count, share)
         if count := self._counts["cut"]:
             log.warning("%d %s were cut to %d tokens.", count, share, self.max_tokens)
+
+    def _check_columns(self, line: str, number: int) -> None:
+        if self.columns:
+            check_columns(line, self.columns, f"{self.name}, line {number}")
 
     def _too_long(self) -> None:
         if self.truncate and self._frame < self.max_tokens:

@@ -112,7 +112,8 @@ def _load_run(
             source, target = read_vocabularies(files, config.text.model_copy(update=given))
         else:
             source = _in_format(source, text)
-    generator = Generator(model, source, target, folder.length_limit())
+    columns = len(config.vocabulary.column_kinds)
+    generator = Generator(model, source, target, folder.length_limit(), columns=columns)
     if config.lengths.truncate_source:
         return dataclasses.replace(generator, max_tokens=config.lengths.max_source, truncate=True)
     return generator

@@ -14,7 +14,7 @@ from jaxgen import metrics
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
 from jaxgen.data.nbest import Row, is_real, read_nbest
 from jaxgen.data.output import open_output
-from jaxgen.data.texts import check_text, check_texts, items
+from jaxgen.data.texts import check_sources, check_text, items
 from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.generation.features import Feature, Hypotheses, has_number, make_feature
 from jaxgen.generation.outputs import Output
@@ -24,7 +24,7 @@ from jaxgen.metrics.segments import as_line, clean_references
 
 NBest = str | Path | Iterable[Sequence[Output | Row | str]]
 """A file, or each line's hypotheses, best first."""
-Texts = str | Path | Iterable[str]
+Texts = str | Path | Iterable[str | Sequence[str]]
 
 _READING = "source_column", "ref_columns", "group_by", "ref_lists", "header", "encoding"
 _LOADING = (
@@ -223,7 +223,7 @@ def _read(
         source_name = file_name(source)
         sources = read_sources(source, column=reading.get("source_column"), **how)
     else:
-        sources = list(check_texts(source, source_name))
+        sources = list(check_sources(source, source_name))
     check_same_length((name, len(lists)), (source_name, len(sources)))
     real = [list(filter(is_real, rows)) for rows in lists]
     if not any(real):

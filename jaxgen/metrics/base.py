@@ -19,9 +19,9 @@ from jaxgen.metrics.segments import (
     NBest,
     Outputs,
     References,
-    clean_hypotheses,
     clean_lists,
     clean_references,
+    clean_sources,
 )
 from jaxgen.metrics.words import words
 
@@ -131,7 +131,7 @@ class Scorer:
             f"{metric.name} reads the sources. Give them with {argument('source')}."
         )
         if sources is not None:
-            texts = self._one_a_segment(clean_hypotheses(sources, "sources"), "sources")
+            texts = self._one_a_segment(clean_sources(sources), "sources")
             self.sources = [unicodedata.normalize("NFC", text) for text in texts]
         self._signature, self._measure = metric.prepare(self.references, self.sources)
         self._seen: dict[tuple[int, str], np.ndarray] = {}

@@ -8,7 +8,8 @@ from typing import Any
 
 from jaxgen.console import log
 from jaxgen.data.lines import check_one_stdin, check_same_length, file_name
-from jaxgen.data.texts import items, one_or_many
+from jaxgen.data.sources import Fields
+from jaxgen.data.texts import Source, items, one_or_many
 from jaxgen.errors import InputError, argument
 from jaxgen.metrics.base import Metric, Statistics
 from jaxgen.metrics.diversity import Distinct
@@ -20,9 +21,9 @@ from jaxgen.metrics.segments import (
     NBest,
     Outputs,
     References,
-    clean_hypotheses,
     clean_lists,
     clean_references,
+    clean_sources,
 )
 from jaxgen.metrics.significance import (
     DEFAULT_TEST,
@@ -41,7 +42,7 @@ def evaluate(
     references: References | None = None,
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     *,
-    sources: Iterable[str] | None = None,
+    sources: Iterable[Source] | None = None,
     oracle: bool = False,
     diversity: bool = False,
     by_length: bool = False,
@@ -67,13 +68,13 @@ def evaluate(
     outputs = _by_name(systems)
     first = next(iter(outputs.values()))
     references = None if references is None else clean_references(references)
-    sources = None if sources is None else clean_hypotheses(sources, "sources")
+    texts = None if sources is None else clean_sources(sources)
     chosen = _choose(metrics, references, outputs.values(), oracle, diversity, options)
     groups = {}
     if by_length or length_edges is not None:
-        if not sources:
+        if not texts:
             raise InputError(f"Scores by length need the sources. Give {argument('source')}.")
-        groups = length_groups(sources, length_edges)
+        groups = length_groups(texts, length_edges)
     resamples = resamples or default_resamples(len(outputs))
     fewest = min(map(len, groups.values() or [first]))
     if len(outputs) > 1 and not keeps_its_level(test, fewest):
@@ -85,7 +86,7 @@ def evaluate(
 
     results = Results([{} for _ in outputs], list(outputs))
     for metric in chosen:
-        scorer = metric.against(first if references is None else references, sources)
+        scorer = metric.against(first if references is None else references, texts)
         statistics = list(map(scorer.statistics, outputs.values()))
         shared = {
             "signature": scorer.signature,
@@ -159,7 +160,7 @@ def evaluate_files(
     metrics: MetricLike | Sequence[MetricLike] | None = None,
     *,
     source: str | Path | None = None,
-    source_column: str | None = None,
+    source_column: Fields = None,
     hyp_column: str | None = None,
     ref_columns: Sequence[str] = (),
     group_by: str | None = None,

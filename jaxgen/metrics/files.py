@@ -18,6 +18,7 @@ from jaxgen.data.lines import (
     split_lines,
 )
 from jaxgen.data.rows import table_format
+from jaxgen.data.sources import Fields
 from jaxgen.data.tables import Table
 from jaxgen.data.texts import one_or_many
 from jaxgen.errors import InputError, argument
@@ -61,7 +62,7 @@ def read_lists(
 def read_sources(
     path: str | Path,
     *,
-    column: str | None = None,
+    column: Fields = None,
     group_by: str | None = None,
     header: bool | None = None,
     encoding: str = "utf-8-sig",
@@ -70,7 +71,7 @@ def read_sources(
     cells = read_column(path, column, "source_column", header, encoding)
     if cells is None:
         return load_lines(path, encoding, nfc=False)
-    is_grouped = column is not None and column == group_by
+    is_grouped = group_by is not None and one_or_many(column or []) == [group_by]
     return list({compose(cell): cell for cell in cells}.values()) if is_grouped else cells
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from jaxgen.data.profile import unit_of
 from jaxgen.errors import InputError, unknown_name
 from jaxgen.metrics.base import Metric
 from jaxgen.metrics.options import Options
@@ -33,6 +34,7 @@ _CLASSES |= {f"distinct-{order}": "diversity:Distinct" for order in (1, 2, 3, 4)
 _CLASSES |= {"self-bleu": "diversity:SelfBleu", "repetition": "diversity:Repetition"}
 _CLASSES |= {f"repetition-{order}": "diversity:Repetition" for order in (1, 2, 3, 4)}
 DIVERSITY = ("distinct-1", "distinct-2", "self-bleu", "repetition")
+_PHONES_OF_A_PHRASE = 25  # Longer outputs are seldom wholly right.
 
 
 def get(metric: MetricLike, **options: Any) -> Metric:
@@ -78,12 +80,18 @@ def extra_metrics(
 def default_metrics(references: References, **options: Any) -> tuple[str, ...]:
     """BLEU and chrF, unless most references are too short for BLEU, which needs 4-grams.
 
+    Strings of phones are right or wrong too, and `wer` gives the share of wrong phones.
+
     >>> default_metrics([["A dog runs."]]), default_metrics([["positive"], ["not sure"]])
     (('bleu', 'chrf'), ('accuracy', 'chrf'))
     """
     from jaxgen.metrics import bleu, sacre
 
     references = [texts for texts in clean_references(references) if texts[0]]
+    sample = [texts[0] for texts in references[:: len(references) // 1000 + 1]]
+    if unit_of(sample) == "symbol":
+        is_long = sum(len(text.split()) for text in sample) > _PHONES_OF_A_PHRASE * len(sample)
+        return ("wer", "accuracy") if is_long else ("accuracy", "wer")
     tokenizer = sacre.tokenizer_name(Options.of(options), references, default="13a")
     split = sacre.splitter(tokenizer, False)
 

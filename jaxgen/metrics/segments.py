@@ -5,7 +5,7 @@ from dataclasses import is_dataclass
 from typing import Any, NoReturn
 
 from jaxgen.data.nbest import is_real
-from jaxgen.data.texts import clean_text, clean_texts, items
+from jaxgen.data.texts import Source, check_sources, clean_text, clean_texts, items
 from jaxgen.errors import InputError
 
 References = Sequence[Sequence[str]]
@@ -35,6 +35,11 @@ def clean_hypotheses(hypotheses: Iterable[str], name: str = "hypotheses") -> lis
     """Not yet in NFC, like the references: a scorer must see whether that changes them."""
     _refuse_dictionary(hypotheses, name)
     return list(clean_texts(hypotheses, name, nfc=False))
+
+
+def clean_sources(sources: Iterable[Source]) -> list[str]:
+    _refuse_dictionary(sources, "sources")
+    return clean_hypotheses(check_sources(sources, "sources"), "sources")
 
 
 def clean_lists(outputs: Outputs, name: str = "hypotheses") -> list[list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.prompts import TextFormat
@@ -15,7 +15,7 @@ from jaxgen.models.settings import KINDS, ModelSettings, OpenSettings, UserModel
 from jaxgen.runs import code
 from jaxgen.settings import Settings, flatten
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CODE_KEYS = ("model.kind", "training.loss", "validation.metric")  # Each may name the user's code.
 LOSSES = ("cross-entropy", "r-drop", "distillation")
 FREE_TO_CHANGE = ("data.", "training.checkpoint_seconds", "training.keep_checkpoints")
@@ -130,6 +130,17 @@ class RunConfig(Settings):
         if not isinstance(values, dict):
             return values
         return _model_settings(values.get("kind")).model_validate(values)
+
+    @model_validator(mode="after")
+    def _check_joint(self) -> Self:
+        both = {"decompose_source", "decompose_target"} <= self.vocabulary.model_fields_set
+        differ = self.vocabulary.decompose_source != self.vocabulary.decompose_target
+        if self.model.joint_vocabulary and both and differ:
+            raise ValueError(
+                "This model has one vocabulary for both sides. "
+                "Give vocabulary.decompose_source and vocabulary.decompose_target one value."
+            )
+        return self
 
     @property
     def teacher(self) -> str | None:

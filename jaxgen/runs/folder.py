@@ -61,12 +61,12 @@ class RunFolder:
         return config
 
     def tokenizers(self) -> Tokenizers:
-        text = self.config().text
+        config = self.config()
         for name, checksum in self._read_facts().get("vocabulary_sha256", {}).items():
             path = self.path / name
             if not path.is_file() or _sha256(path.read_bytes()) != checksum:
                 raise _damaged(path, "it is not the vocabulary that the run was trained with")
-        return Tokenizers(self.path, text)
+        return Tokenizers(self.path, config.text, config.vocabulary)
 
     def vocabularies(self) -> Vocabularies:
         return self.tokenizers().vocabularies

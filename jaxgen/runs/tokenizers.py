@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from jaxgen.data.output import replacing
 from jaxgen.data.prompts import TextFormat
-from jaxgen.data.vocabulary import SentencePieceTokenizer
+from jaxgen.data.vocabulary import SentencePieceTokenizer, VocabularySettings
 from jaxgen.models.pretrained.files import Pretrained
 
 LEARNED = ("source.model", "target.model")
@@ -22,6 +22,7 @@ Vocabularies = tuple[Any, Any]
 class Tokenizers:
     home: Path
     text: TextFormat
+    settings: VocabularySettings = field(default_factory=VocabularySettings)
 
     @property
     def pretrained(self) -> Pretrained | None:
@@ -33,8 +34,11 @@ class Tokenizers:
             from jaxgen.data.published_vocabularies import read_vocabularies  # It imports jax.
 
             return read_vocabularies(files, self.text)
-        source, target = (SentencePieceTokenizer.read(self.home / name) for name in LEARNED)
-        return source, target
+        read, settings = SentencePieceTokenizer.read, self.settings
+        return (
+            read(self.home / LEARNED[0], settings.decompose_source, settings.column_kinds),
+            read(self.home / LEARNED[1], settings.decompose_target),
+        )
 
     def files(self) -> dict[str, bytes]:
         found = [f"{PRETRAINED}/{path.name}" for path in self.home.glob(f"{PRETRAINED}/[!.]*")]

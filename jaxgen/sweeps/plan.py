@@ -21,7 +21,7 @@ from jaxgen.settings import Settings, flatten, parse_overrides, read_yaml
 
 MAX_TRIALS = 10_000
 _TAKES_A_LIST = re.compile(
-    r"grid\.|random\.(?!trials|seed)|seeds|scoring\.(metrics|test_ref|ref_col)"
+    r"grid\.|random\.(?!trials|seed)|seeds|scoring\.(metrics|test_ref|ref_col|source_col)"
 )
 
 
@@ -39,11 +39,13 @@ _OneOrMore = pydantic.BeforeValidator(listed), Field(min_length=1)
 class Scoring(Settings):
     """Every trial is scored on its validation data, which decides the best, and on any test set."""
 
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
+
     metrics: Annotated[tuple[Any, ...], *_OneOrMore] | None = None
     test: bool = False  # Whether to score on the data set's own test split.
     test_source: Path | None = None
     test_ref: Annotated[tuple[Path, ...], _OneOrMore[0]] = ()
-    source_column: str | None = None
+    source_column: str | tuple[str, ...] | None = None
     ref_columns: Annotated[tuple[str, ...], _OneOrMore[0]] = ()
     ref_lists: Lists | None = None
     header: bool | None = None

@@ -127,7 +127,7 @@ def train_together(
             if resuming.leave_finished(folders, tensorboard):
                 return [None] * len(folders)
             write_files(scratch, origins.tokenizer_files(configs[0], corpus, folders[0], cache))
-            tokenizers = Tokenizers(scratch, configs[0].text)
+            tokenizers = Tokenizers(scratch, configs[0].text, configs[0].vocabulary)
             data = prepare(configs[0], corpus, tokenizers, cache)
         step = _step(configs, tokenizers)
         teacher = origins.teacher(configs[0], data.vocabularies, trust_code)

@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxgen import metrics
 from jaxgen.console import log
+from jaxgen.data.profile import Profile
 from jaxgen.data.spool import Spool
 from jaxgen.errors import InputError
 from jaxgen.models.pretrained import published
@@ -19,6 +20,7 @@ from jaxgen.training.losses import make_loss
 _BYTES_A_TOKEN = 4.2
 _FEWEST_FOR_A_METRIC = 100  # sources; on fewer, chance moves a metric more than training does
 _OF_WEIGHTS = ("model.", "vocabulary.")
+_UNITS = {"char": "characters", "symbol": "symbols", "word": "words"}
 
 _LARGER: dict[str, dict[str, Any]] = {
     "lstm": {"model.embedding_size": 256, "model.hidden_size": 512},
@@ -43,6 +45,31 @@ def resolve_defaults(
     resolved = RunConfig.parse(_defaults(corpus, given, files) | given)
     _check_origin(resolved, files)
     return resolved
+
+
+def tell_of_choices(config: RunConfig) -> None:
+    """One line on how a new run reads and judges its corpus."""
+    own, validation = config.vocabulary, config.validation
+    kinds = own.target_kind if config.model.joint_vocabulary else own.source_kind, own.target_kind
+    source, target = (
+        "the model's own tokens"
+        if config.model.kind == "pretrained"
+        else "decomposed " * decomposes + _UNITS.get(kind, "subwords")
+        for kind, decomposes in zip(
+            kinds, (own.decompose_source, own.decompose_target), strict=True
+        )
+    )
+    if config.model.kind != "pretrained":
+        source = " + ".join(source if kind == "text" else kind for kind in own.column_kinds)
+    copying = ", with copying" if getattr(config.model, "copy_source", False) else ""
+    judge = validation.metric if validation.select_by == "metric" else "loss"
+    log.info(
+        "Reading %s and writing %s%s. Validation %s picks the best weights.",
+        source,
+        target,
+        copying,
+        judge,
+    )
 
 
 def tell_of_kept_settings(asked: RunConfig, folder: RunFolder, corpus: Spool) -> None:
@@ -112,7 +139,30 @@ def _check_origin(config: RunConfig, files: Pretrained | None) -> None:
 def _defaults(corpus: Spool, given: Mapping[str, Any], files: Pretrained | None) -> dict[str, Any]:
     tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
     own = _fine_tuning(tokens, given, files) if files else _from_scratch(tokens, given, corpus)
+    own["vocabulary.columns"] = ",".join(corpus.profile.columns)
+    if not files:
+        own |= _tokens(corpus.profile, own | dict(given))
     return own | _validation(corpus, (own | dict(given)))
+
+
+def _tokens(profile: Profile, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Characters are decomposed in sources. In targets only Korean's are, for constraints' sake."""
+    model = {key: value for key, value in settings.items() if key.startswith("model.")}
+    is_joint = RunConfig.parse(model).model.joint_vocabulary
+    units = [profile.joint_unit] * 2 if is_joint else [profile.source.unit, profile.target.unit]
+    source = settings.get("vocabulary.source_kind", units[0])
+    target = settings.get("vocabulary.target_kind", units[1])
+    is_korean = profile.target.is_korean or (is_joint and profile.source.is_korean)
+    decomposes = [source == "char", target == "char" and is_korean]
+    if is_joint:
+        asked = settings.get("vocabulary.decompose_source", decomposes[1])
+        decomposes = [settings.get("vocabulary.decompose_target", asked)] * 2
+    return {
+        "vocabulary.source_kind": source,
+        "vocabulary.target_kind": target,
+        "vocabulary.decompose_source": decomposes[0],
+        "vocabulary.decompose_target": decomposes[1],
+    }
 
 
 def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> dict[str, Any]:
@@ -169,6 +219,8 @@ def _fine_tuning(tokens: float, given: Mapping[str, Any], files: Pretrained) -> 
 def _validation(corpus: Spool, settings: Mapping[str, Any]) -> dict[str, Any]:
     references = [[target] for _, target in corpus.validation]
     metric, *_ = metrics.default_metrics(references, language=settings.get("validation.language"))
+    if metric == "bleu" and corpus.profile.is_word_task:  # Dates and short phrases, for instance.
+        metric = "accuracy"
     sources = len({source for source, _ in corpus.validation})
     is_enough = min(sources, settings.get("validation.size") or sources) >= _FEWEST_FOR_A_METRIC
     return {"validation.metric": metric, "validation.select_by": "metric" if is_enough else "loss"}

@@ -1,5 +1,6 @@
 """Learns the vocabularies and writes the token cache, once for all runs that can share them."""
 
+import itertools
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -10,14 +11,15 @@ from pathlib import Path
 import filelock
 
 from jaxgen.console import log
-from jaxgen.data.layout import unescape
+from jaxgen.data.layout import escape, unescape
 from jaxgen.data.lines import compose
 from jaxgen.data.output_length import LengthLimit
+from jaxgen.data.sources import check_columns, split_columns, split_tags
 from jaxgen.data.spool import Pair, Spool
 from jaxgen.data.tokens import TokenCache, chunks
 from jaxgen.data.vocabulary import SentencePieceTokenizer, encode_within, tidy
 from jaxgen.errors import InputError
-from jaxgen.runs.config import LengthSettings, RunConfig
+from jaxgen.runs.config import RunConfig
 from jaxgen.runs.digest import digest
 from jaxgen.runs.tokenizers import LEARNED, Tokenizers, Vocabularies
 
@@ -50,46 +52,70 @@ def prepare(config: RunConfig, corpus: Spool, tokenizers: Tokenizers, cache: Pat
     vocabularies = tokenizers.vocabularies
 
     def write(home: Path) -> None:
-        encoded = _encode(corpus.pairs(), vocabularies, config.lengths, "training")
+        encoded = _encode(corpus.pairs(), vocabularies, config, "training")
         TokenCache.write(home, (ids for _, ids in encoded))
 
     contents = [tokenizers.home / name for name in tokenizers.files()], config.text.flat()
-    tokens = TokenCache(_cached(cache, (corpus.checksums, contents, config.lengths.flat()), write))
+    key = corpus.checksums, contents, config.vocabulary.flat(), config.lengths.flat()
+    tokens = TokenCache(_cached(cache, key, write))
     limit = LengthLimit.fit(tokens.lengths[:: -(-len(tokens.lengths) // _SAMPLE)])
-    validation = list(_encode(corpus.validation, vocabularies, config.lengths, "validation"))
+    validation = list(_encode(corpus.validation, vocabularies, config, "validation"))
     return Prepared(vocabularies, tokens, limit, validation)
 
 
 def _learn(config: RunConfig, corpus: Spool) -> Vocabularies:
-    settings = config.vocabulary
-    sources, targets = zip(*corpus.sample(_SAMPLE), strict=True)
+    settings, learn = config.vocabulary, SentencePieceTokenizer.learn
+
+    def cells(source: str, wanted: str) -> list[str]:
+        kinds = settings.column_kinds
+        columns = zip(split_columns(source, len(kinds)), kinds, strict=True)
+        return [cell for cell, kind in columns if kind == wanted]
+
+    def texts(side: int, kind: str) -> Iterator[str]:
+        """No symbol may be missed, so those are learned from the whole corpus."""
+        for pair in corpus.pairs() if kind == "symbol" else sample:
+            yield from [pair[1]] if side else cells(pair[0], "text")
+
+    sample, alphabet, tags = corpus.sample(_SAMPLE), corpus.source.alphabet, None
+    if settings.columns != "text":
+        alphabet, tags = set(), set()
+        for text, _ in corpus.pairs():
+            alphabet.update(*map(escape, cells(text, "text")))
+            tags.update(*map(split_tags, cells(text, "tags")))
+    kind, size = settings.target_kind, settings.target_size
     if config.model.joint_vocabulary:
-        alphabet = corpus.source.alphabet | corpus.target.alphabet
-        joint = SentencePieceTokenizer.learn(
-            sources + targets, alphabet, settings.target_kind, settings.target_size
-        )
+        both = itertools.chain(texts(0, kind), texts(1, kind))
+        letters = alphabet | corpus.target.alphabet
+        joint = learn(both, letters, kind, size, settings.decompose_target, tags)
         return joint, joint
-    alphabet = corpus.source.alphabet
-    if sum(text != tidy(text) for text in map(compose, sources)) < _STRAY * len(sources):
+    sources = texts(0, settings.source_kind)
+    shown = [compose(text) for source, _ in sample for text in cells(source, "text")]
+    if sum(text != tidy(text) for text in shown) < _STRAY * len(shown):
         # A piece that is so seldom trained would only make a stray space change the output.
-        sources = tuple(map(tidy, sources))
+        sources = map(tidy, sources)
         alphabet = {letter for letter in alphabet if not unescape(letter).isspace()}
-    with ThreadPoolExecutor() as pool:
+    # The spool has one place in its file, so two sides of symbols cannot be read at once.
+    with ThreadPoolExecutor(1 if kind == "symbol" else 2) as pool:
         source, target = pool.map(
-            SentencePieceTokenizer.learn,
-            (sources, targets),
+            learn,
+            (sources, texts(1, kind)),
             (alphabet, corpus.target.alphabet),
-            (settings.source_kind, settings.target_kind),
-            (settings.source_size, settings.target_size),
+            (settings.source_kind, kind),
+            (settings.source_size, size),
+            (settings.decompose_source, settings.decompose_target),
+            (tags, None),
         )
     return source, target
 
 
 def _encode(
-    pairs: Iterable[Pair], vocabularies: Vocabularies, lengths: LengthSettings, split: str
+    pairs: Iterable[Pair], vocabularies: Vocabularies, config: RunConfig, split: str
 ) -> Iterator[tuple[Pair, PairIds]]:
     counts: Counter[str] = Counter()
+    lengths, columns = config.lengths, len(config.vocabulary.column_kinds)
     for chunk in chunks(pairs, 10_000):
+        for text, _ in chunk:
+            check_columns(text, columns, f"The {split} data")
         most = lengths.max_source, lengths.max_target
         sides = map(encode_within, vocabularies, zip(*chunk, strict=True), most)
         for pair, (source, long_source), (target, long_target) in zip(chunk, *sides, strict=True):

@@ -11,7 +11,7 @@ from jaxgen.data.spool import Spool
 from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
-from jaxgen.training.defaults import resolve_defaults, tell_of_kept_settings
+from jaxgen.training.defaults import resolve_defaults, tell_of_choices, tell_of_kept_settings
 from jaxgen.training.pack import check_packable
 from jaxgen.training.recorder import finished_history
 from jaxgen.training.tensorboard import Events
@@ -48,6 +48,8 @@ def claim(
         held.enter_context(folder.claimed(config, corpus.checksums))
     if folders[0].exists():
         tell_of_kept_settings(configs[0], folders[0], corpus)
+    else:
+        tell_of_choices(resolved[0])
     return [config.flat() for config in resolved]
 
 

@@ -160,7 +160,7 @@ def test_a_long_cell_is_read_and_the_csv_limit_stays(table):
         ("a.csv", "de,en\na,b\n", {"source_field": "fr"}, "no column 'fr'. It has: 1 'de', 2 'en'"),
         ("a.csv", "de,en\na,b\n", {"source_field": 0, "target_field": 1}, "no column '0'"),
         ("a.csv", "de,de\na,b\n", {"source_field": "de"}, "two columns 'de'"),
-        ("a.csv", "id,de,en\n1,a,b\n", {}, "choose two columns.*3 'en'"),
+        ("a.csv", "id,de,en\n1,a,b\n", {}, "choose the columns.*3 'en'"),
         ("a.csv", "de,en\na,b\nc, d,e\nf,g\n", {}, "line 3: 3 columns"),
         ("a.csv", 'de,en\na,b\n"c,d\ne,f\n', {}, "line 3: not valid CSV"),
         ("a.tsv", "a\tb\nc\td\te\n", {}, "line 2: 3 columns"),

@@ -106,3 +106,31 @@ def test_a_thousand_rare_characters_leave_the_subwords_alone(kind):
     lengths = [sum(map(len, one.encode(plain))) for one in (without, tokenizer)]
     assert lengths[1] == pytest.approx(lengths[0], rel=0.03)
     assert tokenizer.decode(tokenizer.encode(mixed)) == mixed
+
+
+def test_a_vocabulary_of_symbols_keeps_the_rarest():
+    texts = ["a t͡ɕ͈ a̠"] * 1000 + [f"a ʘ{n}" for n in range(300)] + ["<unk> ▁"]
+    pieces = SentencePieceTokenizer.learn(texts, set(), "symbol", size=8)
+    ids = pieces.encode(texts)
+    assert pieces.decode(ids) == texts
+    assert list(map(len, ids)) == [len(text.split()) + 1 for text in texts]
+
+
+def test_decomposed_characters_spell_new_syllables_and_round_trip():
+    texts = ["한글 가", "がき", "việt ά", "\u095bर", "ㄱㄴ"]
+    learned = SentencePieceTokenizer.learn(texts, set("".join(texts)), "char", 8, decomposes=True)
+    pieces = SentencePieceTokenizer(learned.serialised, decomposes=True)
+    texts += ["근할", "ぎか"]
+    assert pieces.decode(pieces.encode(texts)) == texts
+    assert len(pieces.encode(["한"])[0]) == len(["▁", "ㅎ", "ㅏ", "ㄴ", "end"])
+
+
+def test_a_tag_is_one_piece_that_no_text_spells_and_no_output_holds():
+    learned = SentencePieceTokenizer.learn(["NPL"], set(), "char", 8, tags=["N", "PL", 'a"b'])
+    pieces = SentencePieceTokenizer(learned.serialised, columns=["text", "tags"])
+    ids, unseen, blank = pieces.encode(['N\tN;PL;a"b', "N\tDU", "\t"])
+    spelt = ["▁", "N", "<next column>", "<tag N>", "<tag PL>", '<tag a"b>']
+    assert [pieces.pieces[n] for n in ids[:-1]] == spelt
+    assert set(ids[2:-1]) < set(pieces.special_ids)
+    assert (unseen[-2], blank) == (pieces.unknown_id, [pieces.eos_id])
+    assert not set(pieces.encode(["<tag N>\t"])[0]) & set(ids[3:-1])

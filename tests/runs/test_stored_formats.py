@@ -23,6 +23,6 @@ def test_a_stored_run_decodes_as_it_did(folder):
 
 def test_a_run_from_a_later_version_is_refused(tmp_path):
     config = shutil.copytree(STORED[-1] / "run", tmp_path / "run") / "config.yaml"
-    config.write_text(re.sub(r"format_version: \d", "format_version: 3", config.read_text()))
-    with pytest.raises(InputError, match=r"format version 3.*Upgrade jaxgen"):
+    config.write_text(re.sub(r"format_version: \d", "format_version: 4", config.read_text()))
+    with pytest.raises(InputError, match=r"format version 4.*Upgrade jaxgen"):
         jaxgen.load(config.parent)

@@ -1,11 +1,13 @@
 """From a data set's name to its sources and references."""
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
 from jaxgen.data.datasets import pronunciations
 from jaxgen.data.datasets.catalog import CATALOG, Record, local_file
+from jaxgen.data.sources import Fields, join_columns
 from jaxgen.data.texts import one_or_many
 from jaxgen.errors import InputError, argument, unknown_name
 
@@ -20,11 +22,11 @@ class MissingSplit(InputError):
 
 
 def read_dataset(
-    name: str, split: str, source_field: str | None = None, target_field: str | None = None
+    name: str, split: str, source_field: Fields = None, target_field: str | None = None
 ) -> Iterator[Segment]:
     """Each source with its references, in the order of the original files."""
     name = "multi30k" if name == "multi30k/raw" else name
-    wanted = (source_field, target_field)
+    wanted = (one_or_many(source_field or []), target_field)
     if name == "cmudict":
         fields = _choose(name, wanted, pronunciations.FIELDS, pronunciations.FIELDS)
         split = _find_split(name, split, pronunciations.SPLITS)
@@ -65,32 +67,35 @@ def _find_split(name: str, split: str, known: Collection[str]) -> str:
 
 def _choose(
     name: str,
-    wanted: tuple[str | None, str | None],
+    wanted: tuple[list[str], str | None],
     usual: Sequence[object] | None,
     known: Sequence[str],
-) -> tuple[str, str]:
+) -> tuple[list[str], str]:
     """The fields asked for. One that is left out is the usual one, or else the other of the two."""
     if not known:
         raise InputError(f"{name} holds no text. Choose another data set.")
-    for field in wanted:
+    sources, target = wanted
+    given = [*sources, target]
+    for field in given:
         if field is not None and field not in known:
             raise unknown_name(f"{name} text field", field, known)
-    source, target = wanted
-    defaults = [field for field in usual or () if field in known and field not in wanted]
-    if source is None and len(defaults) > (target is None):
-        source = str(defaults[0])
-    if target is None and len(defaults) > (wanted[0] is None):
+    defaults = [field for field in usual or () if field in known and field not in given]
+    if not sources and len(defaults) > (target is None):
+        sources = [str(defaults[0])]
+    if target is None and len(defaults) > (not wanted[0]):
         target = str(defaults[-1])
-    if source is None or target is None:
+    if not sources or target is None:
         raise InputError(
             f"Set {argument('source_field')} and {argument('target_field')} for {name}. "
             f"Its text fields: {', '.join(known)}."
         )
-    return source, target
+    return sources, target
 
 
-def _examples(records: Iterator[Record], source_field: str, target_field: str) -> Iterator[Segment]:
+def _examples(
+    records: Iterator[Record], source_fields: list[str], target_field: str
+) -> Iterator[Segment]:
     for record in records:
-        sources, targets = record[source_field], record[target_field]
-        for source in one_or_many(sources):  # Several, where a set is read in reverse.
-            yield source, one_or_many(targets)
+        # A field holds several texts where a set is read in reverse.
+        for cells in itertools.product(*(one_or_many(record[name]) for name in source_fields)):
+            yield join_columns(cells), one_or_many(record[target_field])

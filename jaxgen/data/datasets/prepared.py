@@ -21,6 +21,7 @@ from jaxgen.console import log, root_logger_kept
 from jaxgen.data.datasets import builders, features
 from jaxgen.data.datasets.catalog import CATALOG, local_folder
 from jaxgen.data.output import replacing
+from jaxgen.data.sources import join_columns
 from jaxgen.data.tokens import chunks
 from jaxgen.errors import InputError, missing_extra, unknown_name
 
@@ -89,7 +90,7 @@ def prepared(name: str, builder: Any) -> Any:
 
 @root_logger_kept()
 def read_examples(
-    builder: Any, split: str, source_field: str, target_field: str
+    builder: Any, split: str, source_fields: list[str], target_field: str
 ) -> Iterator[tuple[str, list[str]]]:
     try:
         records = builder.as_data_source(split)
@@ -105,15 +106,16 @@ def read_examples(
         batches = map(records.__getitems__, chunks(range(len(records)), 1024))
         for number, record in enumerate(itertools.chain.from_iterable(batches), 1):
             try:
-                source, target = _field(record, source_field), _field(record, target_field)
-                yield features.as_text(source), features.as_references(target)
+                cells = [features.as_text(_field(record, name)) for name in source_fields]
+                yield join_columns(cells), features.as_references(_field(record, target_field))
             except UnicodeDecodeError as error:
                 raise InputError(
                     f"{builder.name}, {split}, record {number}: {error.object[:40]!r} is not "
                     "UTF-8 text. Choose another field, or mend a copy and use that as a file."
                 ) from None
 
-    if not isinstance(_field(builder.info.features.get_tensor_info(), source_field), dict):
+    info = builder.info.features.get_tensor_info()
+    if not any(isinstance(_field(info, name), dict) for name in source_fields):
         return pairs()
     # TFDS repeats a table for each of its references.
     groups = itertools.groupby(pairs(), key=operator.itemgetter(0))
