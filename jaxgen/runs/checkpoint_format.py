@@ -79,7 +79,8 @@ def _checkpointer(*names: str) -> Any:
 
     host = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
-    arrays = functools.partial(ocp.PyTreeCheckpointHandler, use_ocdbt=True, use_zarr3=False)
+    layout = {"use_ocdbt": True, "use_zarr3": False, "use_compression": False}
+    arrays = functools.partial(ocp.PyTreeCheckpointHandler, **layout)
     registry = ocp.handlers.create_default_handler_registry(
         notes=ocp.JsonCheckpointHandler(multiprocessing_options=alone),
         **{name: arrays(multiprocessing_options=alone) for name in names},

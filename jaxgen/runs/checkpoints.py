@@ -13,6 +13,8 @@ from jaxgen.runs import checkpoint_format
 from jaxgen.runs.checkpoint_format import Arrays
 from jaxgen.runs.folder import RunFolder
 
+KEPT = 2
+
 Which = str | int
 """`best`, `latest`, or a step."""
 
@@ -40,7 +42,7 @@ class Checkpoints:
         items: Mapping[str, Arrays],
         notes: Mapping[str, Any],
         *,
-        keep: int = 2,
+        keep: int = KEPT,
         validated: Collection[int] = (),
     ) -> None:
         """Keeps this one, then the newest of the `validated` steps, then others, up to `keep`."""

@@ -33,7 +33,7 @@ from jaxgen.training.preparation import Prepared, prepare
 from jaxgen.training.recorder import Recorder
 from jaxgen.training.step import Step
 from jaxgen.training.tensorboard import Events, writer_class
-from jaxgen.training.validation import validation_metric
+from jaxgen.training.validation import Validator, validation_metric
 
 Pairs = str | Path | Iterable[Sequence[str]]
 
@@ -131,9 +131,10 @@ def train_together(
             data = prepare(configs[0], corpus, tokenizers, cache)
         step = _step(configs, tokenizers)
         teacher = origins.teacher(configs[0], data.vocabularies, trust_code)
+        validator = Validator(configs[0], data, step.spec)
 
         def recorder(config: RunConfig, folder: RunFolder) -> Recorder:
-            recorder = Recorder(config, folder, data, step)
+            recorder = Recorder(config, folder, data.vocabularies, step, validator.metric)
             if not folder.has_checkpoints():
                 folder.create(config, checksums, tokenizers, data.length_limit, corpus.trained_on)
             folder.write_history(recorder.history)
@@ -141,7 +142,8 @@ def train_together(
                 recorder.events = held.enter_context(closing(Events(folder, recorder.history)))
             return recorder
 
-        pack = Pack(lambda: list(map(recorder, configs, folders)), step)
+        pack = Pack(lambda: list(map(recorder, configs, folders)), step, validator)
+        held.callback(pack.save)  # Ctrl-C loses no validation.
         _introduce(asked, step, data, len(configs))
         settings = configs[0].training
         batches = Batches(data.tokens, settings.batch_tokens, settings.shapes)

@@ -1,8 +1,11 @@
 """The training loop, for a pack of runs."""
 
+import itertools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,10 +13,14 @@ import numpy as np
 
 from jaxgen.console import progress_bar
 from jaxgen.data.batches import Batches, PairBatch
+from jaxgen.decoding import platforms
+from jaxgen.generation.batching import usable_cores
 from jaxgen.runs.config import RunConfig
 from jaxgen.training.optimizer import Hyperparameters, schedule
 from jaxgen.training.pack import Pack, stack
-from jaxgen.training.step import Step, Totals
+from jaxgen.training.step import Step, Totals, TrainState
+
+_LOOK_AHEAD = 100  # batches, whose shapes are compiled before the first step
 
 
 def run(
@@ -26,6 +33,7 @@ def run(
     progress: bool,
 ) -> None:
     start, states = pack.open()
+    first_use = pack.validator.compilations(states.weights)
     states, teacher = step.devices.replicate((states, teacher))
     settings = configs[0].training
     steps_per_epoch = batches.per_epoch / settings.accumulate
@@ -36,6 +44,10 @@ def run(
 
     def next_batch() -> PairBatch:
         return step.devices.split(stack([next(stream) for stream in streams]))
+
+    coming = batches.stream(configs[0].seed, start * settings.accumulate)
+    coming = itertools.islice(coming, min(_LOOK_AHEAD, (total - start) * settings.accumulate))
+    _compile([*_compilations(step, states, coming, peak, teacher), *first_use])
 
     unlogged: list[Totals] = []
     since = time.monotonic()
@@ -60,6 +72,38 @@ def run(
             if rejoined:
                 states = step.devices.replicate(rejoined)
             unlogged, since = [], time.monotonic()
+
+
+def _compilations(
+    step: Step,
+    states: TrainState,
+    batches: Iterable[PairBatch],
+    values: Hyperparameters,
+    teacher: Any,
+) -> Iterator[Callable[[], object]]:
+    def compile(batch: PairBatch, with_update: bool) -> None:
+        batch = step.devices.split(stack([batch] * len(values.learning_rate)))
+        lowered = Step.gradients.lower(step, states.weights, batch, values, teacher)
+        compiled = lowered.compile()
+        if with_update:  # Without a mesh, its real arguments are committed to no device.
+            gradients, totals = (compiled if step.devices.mesh else lowered).out_info
+            Step._update.lower(step, states, gradients, totals, values).compile()
+
+    by_shape = {(batch.source.shape, batch.target.shape): batch for batch in batches}
+    return (partial(compile, batch, not place) for place, batch in enumerate(by_shape.values()))
+
+
+def _compile(calls: Sequence[Callable[[], object]]) -> None:
+    """Side by side, since much of a compilation keeps only one core busy."""
+    platform = platforms.current()
+
+    def compile(call: Callable[[], object]) -> None:
+        with platforms.using(platform):
+            call()
+
+    if jax.process_count() == 1:  # Hosts may tune kernels together, and must then keep one order.
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list(pool.map(compile, calls))
 
 
 def _figures(totals: list[Totals], rates: np.ndarray, since: float) -> list[dict[str, float]]:

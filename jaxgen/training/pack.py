@@ -14,8 +14,12 @@ from jaxgen.training.losses import make_loss
 from jaxgen.training.optimizer import Hyperparameters
 from jaxgen.training.recorder import Recorder
 from jaxgen.training.step import Step, TrainState
+from jaxgen.training.validation import Validator
 
 FREE_IN_A_PACK = ("seed", *(f"training.{key}" for key in Hyperparameters._fields if key != "loss"))
+_SAVING_SHARE = 0.05  # of the time, at most, goes to saving after validations
+_FIRST_SAVE_SECONDS = 0.1  # for each run: a guess, until a save has been timed
+_WAITING_BYTES = 1 << 30  # Larger states are saved at each validation, and never pile up in memory.
 
 
 def free_in_a_pack(config: RunConfig) -> tuple[str, ...]:
@@ -47,11 +51,13 @@ class Pack:
     ignored until the others reach it. So a resumed pack runs the very program of an unbroken one.
     """
 
-    def __init__(self, make_recorders: Callable[[], list[Recorder]], step: Step) -> None:
-        self._make_recorders = make_recorders
+    def __init__(
+        self, make_recorders: Callable[[], list[Recorder]], step: Step, validator: Validator
+    ) -> None:
+        self._make_recorders, self.validator = make_recorders, validator
         self._structure = jax.tree.structure(step.abstract_state())
         self._runs: list[Recorder] = []
-        self._saved_at = time.monotonic()
+        self._saved_at = self._save_seconds = 0.0
 
     def open(self) -> tuple[int, TrainState]:
         """The step to start after, and the states then. Some run must be unfinished."""
@@ -65,6 +71,14 @@ class Pack:
         stop, leaves = self._record(states, rows, validate, last)
         return stop, leaves and jax.tree.unflatten(self._structure, leaves)
 
+    def save(self) -> None:
+        """Writes the checkpoints that wait in memory. It needs no other host."""
+        began = time.monotonic()
+        for run in self._runs:
+            run.save()
+        self._saved_at = time.monotonic()
+        self._save_seconds = self._saved_at - began
+
     def errors(self) -> list[InputError | None]:
         messages = on_leader(lambda: [run.failure for run in self._runs])()
         return [InputError(message) if message else None for message in messages]
@@ -72,27 +86,37 @@ class Pack:
     @on_leader
     def _open(self) -> list[Any]:
         self._runs = self._make_recorders()
-        self._saved_at = time.monotonic()
+        self._saved_at, self._save_seconds = time.monotonic(), _FIRST_SAVE_SECONDS * len(self._runs)
         return [min(run.steps_done for run in self._runs if not run.finished), self._leaves()]
 
     @on_leader
     def _record(
         self, states: TrainState, rows: Sequence[dict[str, Any]], validate: bool, last: bool
     ) -> list[Any]:
-        step, every = rows[0]["step"], self._runs[0].config.training.checkpoint_seconds
+        step, settings = rows[0]["step"], self._runs[0].config.training
         joining = any(run.steps_done == step and not run.finished for run in self._runs)
-        save = validate or joining or time.monotonic() - self._saved_at >= every
-        on_host = jax.tree.map(np.array, states) if save else None
-        for index, (run, row) in enumerate(zip(self._runs, rows, strict=True)):
-            if not run.finished and run.steps_done < step:
-                run.record(row, _take(on_host, index), validate=validate, last=last)
-        if save:
-            self._saved_at = time.monotonic()
-        return [all(run.finished for run in self._runs), self._leaves() if joining else None]
+        is_due = joining or time.monotonic() - self._saved_at >= settings.checkpoint_seconds
+        on_host = jax.tree.map(np.array, states) if validate or is_due else None
+        own = [_take(on_host, index) for index in range(len(rows))]
+        live = [i for i, run in enumerate(self._runs) if run.goes_on(rows[i], own[i])]
+        scores = self.validator(on_host.weights, live) if on_host and validate and live else {}
+        for i in live:
+            self._runs[i].record(rows[i] | scores.get(i, {}), own[i], last=last)
+        stop = all(run.finished for run in self._runs)
+        if stop or is_due or (validate and not self._can_wait(states)):
+            self.save()
+        return [stop, self._leaves() if joining else None]
+
+    def _can_wait(self, states: TrainState) -> bool:
+        """A small model's validations may follow each other faster than checkpoints are written."""
+        size = sum(leaf.nbytes for leaf in jax.tree.leaves(states))
+        fits = size * self._runs[0].config.training.keep_checkpoints <= _WAITING_BYTES
+        return fits and _SAVING_SHARE * (time.monotonic() - self._saved_at) < self._save_seconds
 
     def _leaves(self) -> list[np.ndarray]:
         return jax.tree.leaves(stack([run.state for run in self._runs]))
 
 
 def _take(stacked: Any, index: int) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index, ...], stacked)
+    """A copy, unless it is the only one: a view would keep every run's arrays in memory."""
+    return jax.tree.map(lambda leaf: np.array(leaf[index, ...], copy=len(leaf) > 1), stacked)

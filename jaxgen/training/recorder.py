@@ -1,6 +1,7 @@
 """One run while it trains: its history, its checkpoints, and when it stops."""
 
 import time
+from collections import deque
 from typing import Any
 
 import jax
@@ -8,14 +9,14 @@ import numpy as np
 
 from jaxgen.console import log
 from jaxgen.errors import argument
-from jaxgen.runs.checkpoints import Checkpoints
+from jaxgen.metrics import Metric
+from jaxgen.runs.checkpoints import KEPT, Checkpoint, Checkpoints
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
+from jaxgen.runs.tokenizers import Vocabularies
 from jaxgen.training.first_weights import first_weights
-from jaxgen.training.preparation import Prepared
 from jaxgen.training.step import Step, TrainState
 from jaxgen.training.tensorboard import Events
-from jaxgen.training.validation import Validator
 
 
 def finished_history(folder: RunFolder) -> list[dict[str, Any]]:
@@ -27,11 +28,19 @@ def finished_history(folder: RunFolder) -> list[dict[str, Any]]:
 class Recorder:
     """Starts from the folder's latest checkpoint, or else from the beginning."""
 
-    def __init__(self, config: RunConfig, folder: RunFolder, data: Prepared, step: Step) -> None:
-        self.config, self.folder = config, folder
-        self._spec = step.spec
-        self._validator = Validator(config.validation, data)
+    def __init__(
+        self,
+        config: RunConfig,
+        folder: RunFolder,
+        vocabularies: Vocabularies,
+        step: Step,
+        metric: Metric,
+    ) -> None:
+        self.config, self.folder, self._metric = config, folder, metric
         self._latest, self._best = Checkpoints(folder, "latest"), Checkpoints(folder, "best")
+        # Those that the folder would drop again before the next save are never written.
+        self._new_latest: deque[Checkpoint] = deque(maxlen=config.training.keep_checkpoints)
+        self._new_best: deque[Checkpoint] = deque(maxlen=KEPT)
         self.failure: str | None = None
         self.events: Events | None = None
 
@@ -39,7 +48,7 @@ class Recorder:
         if saved is None:
             self.steps_done, self.finished = 0, False
             self.history: list[dict[str, Any]] = []
-            self.state = step.start(first_weights(config, step.spec, data.vocabularies))
+            self.state = step.start(first_weights(config, step.spec, vocabularies))
         else:
             self.steps_done, self.finished = saved.step, saved.notes["finished"]
             self.history = saved.notes["history"]
@@ -48,52 +57,51 @@ class Recorder:
             log.info("%s %s.", folder, news)
         self._started_at = time.monotonic() - (self.history[-1]["seconds"] if self.history else 0)
 
-    def record(
-        self, row: dict[str, Any], state: TrainState | None, *, validate: bool, last: bool
-    ) -> None:
-        """Logs the steps since the last call, and saves the state if there is one.
-
-        Validating needs one.
-        """
-        self.steps_done = row["step"]
+    def goes_on(self, row: dict[str, Any], state: TrainState | None) -> bool:
+        """Whether this step is news to the run. A run that has diverged ends here."""
+        if self.finished or row["step"] <= self.steps_done:
+            return False
         weights = state.weights if state else {}
         if not all(np.isfinite(x).all() for x in (row["train_loss"], *weights.values())):
-            self._diverge()
-            return
-        if validate:
-            row |= self._validator(self._spec.for_decoding(weights))
+            self._diverge(row["step"])
+        return not self.finished
+
+    def record(self, row: dict[str, Any], state: TrainState | None, *, last: bool) -> None:
+        """Logs the steps since the last call. A state, which a validation has, waits for `save`."""
+        self.steps_done, is_validated = row["step"], "valid_loss" in row
+        if is_validated:
             self._announce(row)
         self.history.append(row | {"seconds": round(time.monotonic() - self._started_at, 2)})
         self.folder.append_history(self.history[-1])
         if self.events:
             self.events.add(self.history[-1:])
-        # The best goes first: if the process dies between the two, this step is done again.
-        if validate and max(self._validations(), key=self._merit)["step"] == row["step"]:
-            self._best.save(row["step"], {"weights": weights}, {})
-        self.finished = last or (validate and self._is_out_of_patience())
-        if state:
-            self.state = state
-            self._save_latest()
+        self.finished = last or (is_validated and self._is_out_of_patience())
+        if state is None:
+            return
+        self.state, weights = state, {"weights": state.weights}
+        if is_validated and max(self._validations(), key=self._merit)["step"] == row["step"]:
+            self._new_best.append(Checkpoint(row["step"], weights, {}))
+        optimizer = {str(i): x for i, x in enumerate(jax.tree.leaves(state.optimizer_state))}
+        notes = {"finished": self.finished, "history": list(self.history)}
+        self._new_latest.append(Checkpoint(row["step"], weights | {"optimizer": optimizer}, notes))
 
-    def _save_latest(self) -> None:
-        leaves = jax.tree.leaves(self.state.optimizer_state)
-        self._latest.save(
-            self.steps_done,
-            {
-                "weights": self.state.weights,
-                "optimizer": {str(i): x for i, x in enumerate(leaves)},
-            },
-            {"finished": self.finished, "history": self.history},
-            keep=self.config.training.keep_checkpoints,
-            validated=[row["step"] for row in self._validations()],
-        )
+    def save(self) -> None:
+        """The best goes first: if the process dies between the two, those steps are done again."""
+        while self._new_best:
+            self._best.save(*self._new_best[0])
+            self._new_best.popleft()
+        keep = self.config.training.keep_checkpoints
+        validated = [row["step"] for row in self._validations()]
+        while self._new_latest:
+            self._latest.save(*self._new_latest[0], keep=keep, validated=validated)
+            self._new_latest.popleft()
 
     def _validations(self) -> list[dict[str, Any]]:
         return [row for row in self.history if "valid_loss" in row]
 
     def _merit(self, row: dict[str, Any]) -> tuple[float, float]:
         """Higher is better. The loss breaks ties, as when BLEU is still zero."""
-        metric = self._validator.metric
+        metric = self._metric
         if self.config.validation.select_by == "loss":
             return -row["valid_loss"], -row["valid_loss"]
         score = row[f"valid_{metric.name}"]
@@ -109,15 +117,15 @@ class Recorder:
         return True
 
     def _announce(self, row: dict[str, Any]) -> None:
-        name = self._validator.metric.name
+        name = self._metric.name
         log.info(
             "%s  epoch %.3g  train loss %.3f  valid loss %.3f  greedy %s %.2f",
             *(self.folder, row["epoch"], row["train_loss"], row["valid_loss"]),
             *(name, row[f"valid_{name}"]),
         )
 
-    def _diverge(self) -> None:
-        self.finished = True
+    def _diverge(self, step: int) -> None:
+        self.steps_done, self.finished = step, True
         self.failure = (
             f"{self.folder}: the loss was no longer a number by step {self.steps_done}. "
             "Any earlier checkpoint is intact.\nTrain with a lower training.learning_rate and a "

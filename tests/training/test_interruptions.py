@@ -26,7 +26,7 @@ STEP = "jaxgen.training.step.Step.__call__"
 LOG = "jaxgen.runs.folder.RunFolder.append_history"
 VALIDATE = "jaxgen.training.validation.Validator.__call__"
 SAVE = "jaxgen.runs.checkpoints.Checkpoints.save"  # At a validation, of the best weights.
-SAVE_LATEST = "jaxgen.training.recorder.Trial._save_latest"
+SAVE_LATEST = "jaxgen.training.recorder.Recorder.save"
 
 # The run has 252 steps. It saves after every 10, and validates after 84, 168 and 252.
 LIFE = [

@@ -1,12 +1,17 @@
 import shutil
+from collections import Counter
 
+import jax
 import numpy as np
 import pytest
 
 import jaxgen
 from jaxgen import InputError
+from jaxgen.decoding import platforms
+from jaxgen.runs import checkpoint_format
 from jaxgen.runs.checkpoints import Checkpoints
 from jaxgen.runs.folder import RunFolder
+from jaxgen.training import pack
 from jaxgen.training.api import train_together
 from jaxgen.training.configure import configure
 from tests.training.runs import assert_same_run
@@ -59,6 +64,55 @@ def test_a_run_that_diverges_leaves_its_pack_mates_as_they_were(packed, train, t
     assert "no longer a number" in str(errors[1])
     assert not Checkpoints(RunFolder(runs[1]), "latest").steps()
     assert_same_run(runs[2], packed[2])
+
+
+def kept(run):
+    return [Checkpoints(RunFolder(run), which).steps() for which in ("best", "latest")]
+
+
+def test_saves_that_wait_leave_the_same_checkpoints_for_fewer_writes(train, tmp_path, monkeypatch):
+    written, write = [], checkpoint_format.write
+    monkeypatch.setattr(checkpoint_format, "write", lambda *given: written.append(write(*given)))
+    often = [{"validation.every": 0.25, "training.keep_checkpoints": 3}]
+    monkeypatch.setattr(pack, "_SAVING_SHARE", 0)
+    [waiting], _ = train(tmp_path / "waiting", often)
+    assert len(written) == 2 + 3
+    monkeypatch.setattr(pack, "_WAITING_BYTES", 0)
+    [eager], _ = train(tmp_path / "eager", often)
+    assert len(written) > 5 + 9
+    assert kept(waiting) == kept(eager) == [kept(eager)[0], [42, 40, 35]]
+    assert_same_run(waiting, eager)
+
+
+def test_ctrl_c_saves_the_validations_that_wait(train, tmp_path, monkeypatch):
+    def interrupted(*_):
+        yield from [0.3] * 25
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(pack, "_SAVING_SHARE", 0)
+    monkeypatch.setattr("jaxgen.training.loop.schedule", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, MEMBERS[:1])
+    assert kept(tmp_path / "0") == [[21], [21]]
+
+
+@pytest.mark.slow
+def test_on_an_accelerators_schedule_each_program_compiles_once(packed, train, tmp_path):
+    compiled = Counter()
+
+    def count(event, _, fun_name="", **__):
+        compiled[fun_name] += event.endswith("backend_compile_duration")
+
+    jax.monitoring.register_event_duration_secs_listener(count)
+    try:
+        with platforms.using(platforms.ACCELERATOR):
+            runs, _ = train(tmp_path)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(count)
+    names = "gradients", "_update", "_summed_losses", "_decode"
+    assert [compiled[f"jit({name})"] for name in names] == [1] * 4
+    for run, expected in zip(runs, packed, strict=True):
+        assert_close_run(run, expected)
 
 
 def test_runs_that_differ_in_more_than_seeds_and_rates_are_refused(train, tmp_path):

@@ -40,8 +40,8 @@ def test_patience_stops_early_and_the_best_checkpoint_is_kept(train, monkeypatch
     scores = iter([(2.0, 10), (1.5, 30), (1.4, 20), (1.6, 25), (1.7, 30), (1.0, 99)])
     names = "valid_loss", "valid_bleu"
     monkeypatch.setattr(
-        "jaxgen.training.recorder.Validator.__call__",
-        lambda *_: dict(zip(names, next(scores), strict=True)),
+        "jaxgen.training.validation.Validator.__call__",
+        lambda *_: {0: dict(zip(names, next(scores), strict=True))},
     )
     folder = RunFolder(
         train(validation__every=1, validation__patience=2, validation__select_by="metric")
