@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
-from jaxtyping import ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxgen.models.spec import ModelSpec, Weights
 from jaxgen.runs.config import RunConfig, TrainingSettings
 from jaxgen.training.losses import CrossEntropy, Loss, make_loss
 
 _MUON_RMS = 0.1  # of an update at a rate of 1, so that Muon and Adam can share one rate
+_MUON_BETA = 0.88
 _BLOCK = 1024  # steps whose rates are worked out in one call
 
 
@@ -81,14 +83,33 @@ def _adafactor() -> optax.GradientTransformation:
 
 
 def _muon() -> optax.GradientTransformation:
-    def as_matrices(weights: Weights) -> Weights:
-        return jax.tree.map(lambda _: optax.contrib.MuonDimensionNumbers(), weights)
+    """Nesterov momentum, with each matrix made nearly orthogonal (Jordan et al. 2024).
 
-    # The Schatten norm starts the iteration closer, which saves one of the usual five steps.
-    orthogonalise = optax.contrib.scale_by_muon(
-        beta=0.88, ns_steps=4, preconditioning="schatten", weight_dimension_numbers=as_matrices
-    )
-    rescale = optax.stateless_with_tree_map(
-        lambda update, _: update * _MUON_RMS * math.sqrt(max(update.shape))
-    )
-    return optax.chain(orthogonalise, rescale)
+    The state is that of `optax.contrib.scale_by_muon`, whose update takes seconds to compile.
+    """
+
+    def update(
+        gradients: Weights, state: optax.contrib.MuonState, _: object = None
+    ) -> tuple[Weights, optax.contrib.MuonState]:
+        momentum = optax.tree.update_moment(gradients, state.mu, _MUON_BETA, 1)
+        ahead = optax.tree.update_moment(gradients, momentum, _MUON_BETA, 1)
+        changes = jax.tree.map(_orthogonalised, ahead)
+        return changes, state._replace(count=state.count + 1, mu=momentum)
+
+    return optax.GradientTransformation(optax.contrib.scale_by_muon().init, update)
+
+
+@jax.jit
+def _orthogonalised(matrix: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
+    """By Newton-Schulz steps, which bring every singular value near 1; then rescaled."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    linear, cubic, quintic = 3.4445, -4.775, 2.0315
+    gram = matrix @ matrix.T
+    # The Schatten-4 norm starts closer than the usual one, which saves one of five steps.
+    norm = jnp.maximum(jnp.linalg.norm(gram), 1e-8)
+    matrix, gram = matrix * jax.lax.rsqrt(norm), gram / norm
+    for _ in range(4):
+        matrix = linear * matrix + (cubic * gram + quintic * (gram @ gram)) @ matrix
+        gram = matrix @ matrix.T
+    return matrix * _MUON_RMS * math.sqrt(matrix.shape[1])

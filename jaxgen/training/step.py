@@ -17,6 +17,7 @@ from jaxtyping import Array, Float, PyTree
 from jaxgen.data.batches import PairBatch
 from jaxgen.errors import InputError
 from jaxgen.models.precision import full_precision
+from jaxgen.models.rounded_products import with_rounded_products
 from jaxgen.models.spec import ModelSpec, Weights
 from jaxgen.training.devices import Devices
 from jaxgen.training.forced import ForcedBatch
@@ -76,7 +77,7 @@ class Step:
             weights: Weights, batch: PairBatch, others: tuple[Hyperparameters, Any]
         ) -> Any:
             gradient = jax.grad(functools.partial(self._loss, teacher=others[1]), has_aux=True)
-            return _for_each_run(gradient, self._trained(weights), weights, batch, others[0])
+            return self._for_each_run(gradient, self._trained(weights), weights, batch, others[0])
 
         return self.devices.summed(of_share)(weights, batch, (hyperparameters, teacher))
 
@@ -89,7 +90,7 @@ class Step:
         values: Hyperparameters,
         teacher: Any,
     ) -> tuple[Array, Totals]:
-        model = self.spec.assemble(weights | optax.tree.cast(trained, jnp.dtype(self.precision)))
+        model = self.spec.assemble(weights | trained)
         dropout = values.dropout if self.has_dropout else None
         forced = ForcedBatch(model, batch, dropout, values.label_smoothing, teacher)
         loss, terms = result if isinstance(result := values.loss(forced), tuple) else (result, {})
@@ -110,7 +111,11 @@ class Step:
             weights = state.weights | optax.apply_updates(trained, changes)
             return TrainState(weights, optimizer_state)
 
-        return _for_each_run(update, states, gradients, totals, values)
+        return self._for_each_run(update, states, gradients, totals, values)
+
+    def _for_each_run(self, function: Callable[..., Any], *stacks: PyTree) -> Any:
+        mapped = functools.partial(_mapped, function)
+        return (with_rounded_products(mapped) if self.precision == "bfloat16" else mapped)(*stacks)
 
     def _trained(self, weights: Weights) -> Weights:
         return {name: weights[name] for name in self.spec.parameters()}
@@ -126,7 +131,7 @@ def _total(values: Array, batch: ForcedBatch) -> Float[Array, " 2"]:
     return jnp.stack([jnp.where(real, values, 0).sum(dtype=jnp.float32), real.sum()])
 
 
-def _for_each_run(function: Callable[..., Any], *stacks: PyTree) -> Any:
+def _mapped(function: Callable[..., Any], *stacks: PyTree) -> Any:
     if len(jax.tree.leaves(stacks)[0]) > 1:
         return jax.vmap(function)(*stacks)
     # Batched products and scatters are slower on a CPU, even when the batch is of one.
