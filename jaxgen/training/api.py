@@ -168,7 +168,7 @@ def _step(configs: Sequence[RunConfig], tokenizers: Tokenizers) -> Step:
     if precision == "auto":
         # A user's model may not have been written with bfloat16 in mind.
         is_safe = not isinstance(config.model, UserModelSettings)
-        precision = "bfloat16" if is_safe and not platforms.current().is_host else "float32"
+        precision = "bfloat16" if is_safe and platforms.current().fast_bfloat16 else "float32"
     spec = model_spec(config, tokenizers.vocabularies, tokenizers.pretrained)
     has_dropout = any(one.training.dropout for one in configs)
     return Step(spec, config.training.optimizer, precision, Devices.all(), has_dropout)

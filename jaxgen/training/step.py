@@ -15,6 +15,7 @@ import optax
 from jaxtyping import Array, Float, PyTree
 
 from jaxgen.data.batches import PairBatch
+from jaxgen.decoding import platforms
 from jaxgen.errors import InputError
 from jaxgen.models.precision import full_precision
 from jaxgen.models.rounded_products import with_rounded_products
@@ -90,6 +91,8 @@ class Step:
         values: Hyperparameters,
         teacher: Any,
     ) -> tuple[Array, Totals]:
+        if not self._rounds_products:
+            trained = optax.tree.cast(trained, jnp.dtype(self.precision))
         model = self.spec.assemble(weights | trained)
         dropout = values.dropout if self.has_dropout else None
         forced = ForcedBatch(model, batch, dropout, values.label_smoothing, teacher)
@@ -115,7 +118,12 @@ class Step:
 
     def _for_each_run(self, function: Callable[..., Any], *stacks: PyTree) -> Any:
         mapped = functools.partial(_mapped, function)
-        return (with_rounded_products(mapped) if self.precision == "bfloat16" else mapped)(*stacks)
+        return (with_rounded_products(mapped) if self._rounds_products else mapped)(*stacks)
+
+    @property
+    def _rounds_products(self) -> bool:
+        """An accelerator computes everything in bfloat16, which a CPU would only emulate."""
+        return self.precision == "bfloat16" and platforms.current().is_host
 
     def _trained(self, weights: Weights) -> Weights:
         return {name: weights[name] for name in self.spec.parameters()}

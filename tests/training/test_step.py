@@ -2,13 +2,15 @@ import itertools
 
 import jax
 import numpy as np
+import optax
 import pytest
 
 from jaxgen.data.batches import PairBatch
+from jaxgen.decoding import platforms
 from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
 from jaxgen.runs.config import TrainingSettings
-from jaxgen.training.optimizer import Hyperparameters, schedule
+from jaxgen.training.optimizer import Hyperparameters, _muon, schedule
 from jaxgen.training.step import Step
 
 SPEC = ModelSpec(LSTMSettings(embedding_size=4, hidden_size=6), 9, 9)
@@ -39,16 +41,29 @@ def test_accumulating_two_unequal_halves_equals_one_batch():
 
 
 @pytest.mark.slow
-def test_bfloat16_gives_nearly_the_same_gradient_in_float32():
+def test_an_accelerators_bfloat16_gives_nearly_the_same_gradient_in_float32():
     exact, rough = (Step(SPEC, "muon", precision) for precision in ("float32", "bfloat16"))
-    expected, found = (
-        np.concatenate([leaf.ravel() for leaf in gradients.values()])
-        for gradients, _ in (
-            s.gradients(state(exact).weights, BATCH, VALUES) for s in (exact, rough)
-        )
-    )
+    with platforms.using(platforms.ACCELERATOR):
+        both = [step.gradients(state(exact).weights, BATCH, VALUES)[0] for step in (exact, rough)]
+    expected, found = (np.concatenate([leaf.ravel() for leaf in one.values()]) for one in both)
     assert found.dtype == np.float32
     assert 0 < np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected)
+
+
+def test_muon_turns_updates_as_optax_does():
+    random = np.random.default_rng(0)
+    theirs = optax.contrib.scale_by_muon(beta=0.88, ns_steps=4, preconditioning="schatten")
+    steps = random.standard_normal((3, 9, 4), np.float32)
+
+    def last_update(transformation):
+        def advance(state, gradient):
+            return transformation.update(gradient, state)[::-1]
+
+        # Late in training, when optax's bias corrections have faded.
+        state = transformation.init(steps[0])._replace(count=np.int32(500))
+        return jax.lax.scan(advance, state, steps)[1][-1]
+
+    np.testing.assert_allclose(last_update(_muon()), last_update(theirs) * 0.1 * 9**0.5, atol=1e-4)
 
 
 @pytest.mark.parametrize(
