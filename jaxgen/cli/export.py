@@ -8,7 +8,7 @@ from jaxgen.cli.options import SourceField
 
 def export(
     dataset: Annotated[
-        str, typer.Argument(help="multi30k, dialogsum, e2e, cmudict, or a TFDS name.")
+        str, typer.Argument(help="multi30k, dialogsum, e2e, cmudict, g2p/LANGUAGE, or a TFDS name.")
     ],
     out: Annotated[Path, typer.Option(help="Folder for SPLIT.source and SPLIT.ref.")],
     split: Annotated[str, typer.Option(help="train, validation, test, or its own name.")] = "test",

@@ -18,7 +18,9 @@ def train(
     valid_target: Annotated[Path | None, Option(help="Their targets.")] = None,
     pairs: Annotated[Path | None, Option(help="Training pairs as TSV, CSV or JSON Lines.")] = None,
     valid_pairs: Annotated[Path | None, Option(help="Validation pairs, likewise.")] = None,
-    dataset: Annotated[str | None, Option(help="A tensorflow-datasets name.")] = None,
+    dataset: Annotated[
+        str | None, Option(help="Such as multi30k, g2p/fre, or a TFDS name.")
+    ] = None,
     source_field: SourceField = None,
     target_field: Annotated[str | None, Option(help="The targets' column or field.")] = None,
     header: Header = None,

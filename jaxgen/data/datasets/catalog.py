@@ -18,6 +18,7 @@ class PublicData:
     files: Mapping[str, tuple[str, ...]]  # By split.
     parse: Callable[..., Iterator[Record]]  # From a split's files.
     fields: tuple[str, str]  # The usual source and target.
+    folder: str = ""  # Under JAXGEN_DATA, if it is not the data set's name.
 
 
 def _multi30k(german: Path, english: Path) -> Iterator[Record]:
@@ -42,6 +43,11 @@ def _e2e(path: Path) -> Iterator[Record]:
         yield {"mr": record, "ref": [reference for _, reference in group]}
 
 
+def _g2p(path: Path) -> Iterator[Record]:
+    for _, (word, phones) in Table(path).select([1, 2], header=False):
+        yield {"word": word, "phones": phones}
+
+
 def _multi30k_files(pattern: str) -> dict[str, tuple[str, ...]]:
     stems = {"train": "train", "validation": "val", "test": "test_2016_flickr"}
     return {
@@ -52,8 +58,13 @@ def _multi30k_files(pattern: str) -> dict[str, tuple[str, ...]]:
 
 _GITHUB = "https://raw.githubusercontent.com"
 _MULTI30K = f"{_GITHUB}/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1"
+_G2P = f"{_GITHUB}/sigmorphon/2021-task1/821bcdece5a47820872215969f275004b0abe80c/data"
+_G2P_LANGUAGES = {
+    "low": "ady gre ice ita khm lav mlt_latn rum slv wel_sw",
+    "medium": "arm_e bul dut fre geo hbs_latn hun jpn_hira kor vie_hanoi",
+    "high": "eng_us",
+}
 
-# Each name is also the data set's folder under JAXGEN_DATA.
 CATALOG = {
     "multi30k": PublicData(
         f"{_MULTI30K}/raw", _multi30k_files("{}.{}.gz"), _multi30k, ("de", "en")
@@ -82,6 +93,21 @@ CATALOG = {
         ("mr", "ref"),
     ),
 }
+CATALOG |= {
+    f"g2p/{language}": PublicData(
+        f"{_G2P}/{level}",
+        {
+            "train": (f"{language}_train.tsv",),
+            "validation": (f"{language}_dev.tsv",),
+            "test": (f"{language}_test.tsv",),
+        },
+        _g2p,
+        ("word", "phones"),
+        folder=f"g2p/{level}",
+    )
+    for level, languages in _G2P_LANGUAGES.items()
+    for language in languages.split()
+}
 
 
 def local_folder() -> Path | None:
@@ -94,5 +120,6 @@ def local_file(dataset: str, file: str) -> Path | None:
     """The copy of a file under JAXGEN_DATA, gzipped or not."""
     folder = local_folder()
     plain = file.removesuffix(".gz")
-    candidates = [folder / dataset / name for name in (plain, f"{plain}.gz")] if folder else []
+    own = CATALOG[dataset].folder or dataset
+    candidates = [folder / own / name for name in (plain, f"{plain}.gz")] if folder else []
     return next((path for path in candidates if path.is_file()), None)

@@ -36,6 +36,8 @@ def read_dataset(
         files = data.files[_find_split(name, split, data.files)]
         paths = [local_file(name, file) or _tfds(name).download(name, file) for file in files]
         return _examples(data.parse(*paths), *fields)
+    if name.partition("/")[0] == "g2p" and not Path(name).is_file():
+        raise unknown_name("data set", name, [each for each in CATALOG if each.startswith("g2p/")])
     if Path(name).is_file():
         raise InputError(
             f"{name} is a file, and not a data set's name. To train on it, use {argument('pairs')}."
