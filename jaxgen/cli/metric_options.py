@@ -12,13 +12,19 @@ References = Annotated[
 # \b keeps the lines from being wrapped.
 _METRICS_HELP = """\b
 Repeatable. By default bleu and chrf; for
-references under four words, accuracy and chrf.
+references under four words, accuracy and chrf;
+for phones, accuracy and wer.
 bleu: word n-gram precision, as sacreBLEU
 chrf: character n-gram F-score, as sacreBLEU
+chrf++: chrf with words and word pairs
 accuracy: share of exact matches
+top-K-accuracy: a match among the first K outputs
 ter: edits and shifts per reference word
-wer: word edits per reference word
-ser: share of outputs with any wrong word
+wer: word edits per reference word; on phones,
+  the phone error rate (PER)
+cer: character edits per reference character
+ser: share of outputs with any wrong word; on
+  phones, what pronunciation work calls "WER"
 classroom-bleu: unsmoothed, linear penalty
 rouge1, rouge2: F1 of words, or of word pairs
 rougeL: F1 of the longest common subsequence

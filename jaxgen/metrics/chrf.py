@@ -1,5 +1,6 @@
-"""chrF (Popović 2015), with sacreBLEU's defaults, statistics and signature."""
+"""chrF and chrF++ (Popović 2015, 2017), with sacreBLEU's defaults, statistics and signature."""
 
+import string
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -8,8 +9,8 @@ from sacrebleu.metrics import CHRF
 
 from jaxgen.metrics import sacre
 from jaxgen.metrics.base import ScoreArray, SegmentMeasure, Sums, ratio
-from jaxgen.metrics.ngram_metric import ByOrder, NgramMetric
-from jaxgen.metrics.ngrams import corpus_matches, ngram_totals
+from jaxgen.metrics.ngram_metric import ByOrder, Layers, NgramMetric, layer_totals
+from jaxgen.metrics.ngrams import corpus_matches
 from jaxgen.metrics.segments import References
 
 ORDER = CHRF.CHAR_ORDER
@@ -19,33 +20,41 @@ class Chrf(NgramMetric):
     """The F-score, with recall counting double, of the mean precision and the mean recall."""
 
     orders = ORDER
+    word_orders = 0
 
     def symbols(self, texts: Sequence[str]) -> list[str]:
         return [
             "".join((text.lower() if self.options.lowercase else text).split()) for text in texts
         ]
 
+    def layers(self, texts: Sequence[str]) -> Layers:
+        if not self.word_orders:
+            return super().layers(texts)
+        words = [_words(text.lower() if self.options.lowercase else text) for text in texts]
+        return [*super().layers(texts), (words, self.word_orders)]
+
     def from_counts(self, output: ByOrder, reference: ByOrder, matches: ByOrder) -> Sums:
         """The n-grams of the output, those of the reference, and the matches, each by order."""
         return np.concatenate([output * (reference > 0), reference, matches], axis=-1, dtype=float)
 
     def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
-        targets = list(map(self.symbols, references))
-
         def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Sums:
             """Each hypothesis meets each of its references, and keeps the best."""
             outputs, choices, bounds = [], [], [0]
-            for segment, text in zip(segments, self.symbols(hypotheses), strict=True):
-                outputs += [text] * len(targets[segment])
-                choices += targets[segment]
+            for segment, text in zip(segments, hypotheses, strict=True):
+                outputs += [text] * len(references[segment])
+                choices += references[segment]
                 bounds.append(len(choices))
-            matches = corpus_matches(outputs, [[choice] for choice in choices], ORDER)
-            totals = ngram_totals(outputs, ORDER), ngram_totals(choices, ORDER)
-            rows = self.from_counts(*totals, matches)
+            ours, theirs = self.layers(outputs), self.layers(choices)
+            matches = [
+                corpus_matches(texts, [[one] for one in others], orders)
+                for (texts, orders), (others, _) in zip(ours, theirs, strict=True)
+            ]
+            rows = self.from_counts(layer_totals(ours), layer_totals(theirs), np.hstack(matches))
             scores = self.score(rows)
             return rows[[start + scores[start:end].argmax() for start, end in pairwise(bounds)]]
 
-        described = CHRF(lowercase=self.options.lowercase)
+        described = CHRF(lowercase=self.options.lowercase, word_order=self.word_orders)
         return SegmentMeasure(sacre.signature(described, references), measure)
 
     def score(self, totals: Sums) -> ScoreArray:
@@ -55,3 +64,19 @@ class Chrf(NgramMetric):
         recall = ratio(ratio(matches, reference).sum(-1), orders)
         weight = CHRF.BETA**2
         return 100 * ratio((1 + weight) * precision * recall, weight * precision + recall)
+
+
+class ChrfPlusPlus(Chrf):
+    """Single words and pairs of them count too."""
+
+    word_orders = 2
+
+
+def _words(text: str) -> list[str]:
+    """A mark of punctuation is split from the end of a word, or else from its start."""
+
+    def parts(word: str) -> list[str]:
+        cut = -1 if word[-1] in string.punctuation else int(word[0] in string.punctuation)
+        return [word[:cut], word[cut:]]
+
+    return [part for word in text.split() for part in parts(word) if part]

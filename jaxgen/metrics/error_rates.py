@@ -1,4 +1,4 @@
-"""Translation edit rate, word and sequence error rates, and accuracy. All in percent."""
+"""Translation edit rate, word, character and sequence error rates, and accuracy. All in percent."""
 
 from collections.abc import Sequence
 
@@ -72,6 +72,20 @@ class SequenceErrorRate(WordErrorRate):
 
     def _errors_and_size(self, output: list[str], target: list[str]) -> tuple[int, int]:
         return output != target, 1
+
+
+class CharacterErrorRate(ErrorRate):
+    """As the word error rate, of characters. Spaces count, but for those at the ends."""
+
+    max_words = 20_000
+
+    def statistics(
+        self, outputs: list[str], references: list[list[str]], sources: Sequence[str]
+    ) -> list[tuple[int, int]]:
+        return [
+            min((Levenshtein.distance(output, text), len(text)) for text in map(str.strip, texts))
+            for output, texts in zip(map(str.strip, outputs), references, strict=True)
+        ]
 
 
 class Accuracy(Metric):

@@ -15,6 +15,7 @@ from jaxgen.metrics.base import Metric, Statistics
 from jaxgen.metrics.diversity import Distinct
 from jaxgen.metrics.files import Lists, read_lists, read_references, read_sources
 from jaxgen.metrics.lengths import Edges, length_groups
+from jaxgen.metrics.oracle import Oracle
 from jaxgen.metrics.registry import MetricLike, default_metrics, extra_metrics, get_all
 from jaxgen.metrics.results import Results, format_results
 from jaxgen.metrics.segments import (
@@ -146,6 +147,9 @@ def _choose(
         )
     if (most := max(map(len, chain(*systems)), default=0)) == 1 and oracle:
         log.warning("Each source has one output, so the oracle has no choice to make.")
+    for metric in chosen:
+        if isinstance(metric, Oracle) and most < (metric.depth or 0):
+            log.warning("%s: no source has more than %d outputs. Raise n_best.", metric.name, most)
     if most > 1 and (plain := [metric.name for metric in chosen if not metric.reads_lists]):
         log.info("%s: of a source's outputs, the first is scored.", ", ".join(plain))
     for metric in extra_metrics(chosen, oracle, diversity, **options):

@@ -10,8 +10,13 @@ from jaxgen.metrics.ngrams import Symbols, mean_matches, ngram_totals, numbered,
 
 ByOrder = np.ndarray
 """Counts, whose last axis is the n-grams' order."""
+Layers = list[tuple[Sequence[Symbols], int]]
 
 _PAIRS_AT_ONCE = 2048  # So that the formula's temporaries stay in the processor's cache.
+
+
+def layer_totals(layers: Layers) -> ByOrder:
+    return np.hstack([ngram_totals(texts, orders) for texts, orders in layers])
 
 
 class NgramMetric(Metric):
@@ -20,6 +25,10 @@ class NgramMetric(Metric):
     def symbols(self, texts: Sequence[str]) -> Sequence[Symbols]:
         """The words or characters of each text."""
         raise NotImplementedError
+
+    def layers(self, texts: Sequence[str]) -> Layers:
+        """Each way to split the texts, with its highest order. Their counts stand side by side."""
+        return [(self.symbols(texts), self.orders)]
 
     def from_counts(self, output: ByOrder, reference: ByOrder, matches: ByOrder) -> Sums:
         """The statistics, given the number of n-grams in each text and of those in both."""
@@ -30,9 +39,10 @@ class NgramMetric(Metric):
     ) -> PairScores:
         distinct, numbers = numbered([*candidates, *references])
         rows, columns = np.split(numbers, [len(candidates)])
-        texts = self.symbols(distinct)
-        totals = ngram_totals(texts, self.orders)
-        matches = np.moveaxis(pairwise_matches(texts, rows, columns, self.orders), 0, -1)
+        layers = self.layers(distinct)
+        totals = layer_totals(layers)
+        found = [pairwise_matches(texts, rows, columns, orders) for texts, orders in layers]
+        matches = np.moveaxis(np.concatenate(found), 0, -1)
         counts = np.broadcast_arrays(totals[rows, None], totals[columns], matches)
         step = max(1, _PAIRS_AT_ONCE // len(columns))
         blocks = ([part[row : row + step] for part in counts] for row in range(0, len(rows), step))
@@ -44,8 +54,9 @@ class NgramMetric(Metric):
         """The formula is applied once, to the mean of the counts over the references."""
         distinct, numbers = numbered([*candidates, *references])
         rows, columns = np.split(numbers, [len(candidates)])
-        texts = self.symbols(distinct)
+        layers = self.layers(distinct)
         shares = np.bincount(columns, minlength=len(distinct)) / len(references)
-        totals, matches = ngram_totals(texts, self.orders), mean_matches(texts, shares, self.orders)
+        totals = layer_totals(layers)
+        matches = np.hstack([mean_matches(texts, shares, orders) for texts, orders in layers])
         counts = np.broadcast_arrays(totals[rows], shares @ totals, matches[rows])
         return self.segment_scores(self.from_counts(*counts))

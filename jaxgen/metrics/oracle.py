@@ -11,14 +11,19 @@ from jaxgen.metrics.segments import NBest, References
 
 
 class Oracle(Metric):
-    """The corpus score of the outputs with the best segment scores. The earlier wins a tie."""
+    """The corpus score of the outputs with the best segment scores. The earlier wins a tie.
+
+    With a `depth`, only so many of each list count, as in top-5 accuracy.
+    """
 
     reads_lists = True
 
-    def __init__(self, metric: Metric) -> None:
+    def __init__(self, metric: Metric, depth: int | None = None) -> None:
         if metric.reads_lists:
             raise InputError(f"{metric.name} reads all of a source's outputs, so it has no oracle.")
-        super().__init__(f"oracle-{metric.name}", metric.options)
+        prefix = f"top-{depth}" if depth else "oracle"
+        super().__init__(f"{prefix}-{metric.name}", metric.options)
+        self.depth = depth
         self.metric, self.identity, self.decimals = metric, metric.identity, metric.decimals
         self.higher_is_better, self.max_words = metric.higher_is_better, metric.max_words
 
@@ -26,6 +31,7 @@ class Oracle(Metric):
         return self.metric.prepare(references, sources)
 
     def list_statistics(self, lists: NBest, measure: Measure) -> Statistics:
+        lists = [texts[: self.depth] for texts in lists]
         rows = measure([(segment, text) for segment, texts in enumerate(lists) for text in texts])
         gains = self.segment_scores(rows) * (1 if self.higher_is_better else -1)
         starts = np.cumsum([0, *map(len, lists[:-1])])

@@ -18,9 +18,11 @@ MetricLike = str | Metric | Callable[..., Any]
 _CLASSES = {
     "bleu": "bleu:Bleu",
     "chrf": "chrf:Chrf",
+    "chrf++": "chrf:ChrfPlusPlus",
     "accuracy": "error_rates:Accuracy",
     "ter": "error_rates:TranslationEditRate",
     "wer": "error_rates:WordErrorRate",
+    "cer": "error_rates:CharacterErrorRate",
     "ser": "error_rates:SequenceErrorRate",
     "classroom-bleu": "bleu:ClassroomBleu",
     "rouge1": "rouge:Rouge",
@@ -47,9 +49,12 @@ def get(metric: MetricLike, **options: Any) -> Metric:
     if isinstance(metric, str) and ":" not in metric:
         if metric.lower().startswith("oracle-"):
             return Oracle(get(metric.partition("-")[2], **options))
+        if top := re.fullmatch(r"top-([1-9]\d{0,5})-(.+)", metric, re.IGNORECASE):
+            return Oracle(get(top[2], **options), depth=int(top[1]))
         name = next((known for known in _CLASSES if known.lower() == metric.lower()), None)
         if name is None:
-            raise unknown_name("metric", metric, [*_CLASSES, "oracle-bleu", "FILE.py:NAME"])
+            others = "oracle-bleu", "top-5-accuracy", "FILE.py:NAME"
+            raise unknown_name("metric", metric, [*_CLASSES, *others])
         return pkgutil.resolve_name(f"jaxgen.metrics.{_CLASSES[name]}")(name, Options.of(options))
     from jaxgen.metrics.user_metrics import user_metric
 

@@ -17,8 +17,8 @@ from jaxgen.errors import InputError, unknown_name
 Row = dict[str, Any]
 
 _TITLES = {"chrf": "chrF", "bertscore": "BERTScore", "classroom-bleu": "classroom BLEU"}
-_TITLES |= {"self-bleu": "self-BLEU"}
-_TITLES |= {name: name.upper() for name in ("bleu", "ter", "wer", "ser")}
+_TITLES |= {"self-bleu": "self-BLEU", "chrf++": "chrF++"}
+_TITLES |= {name: name.upper() for name in ("bleu", "ter", "wer", "cer", "ser")}
 _TITLES |= {f"rouge{kind}": f"ROUGE-{kind}" for kind in ("1", "2", "L", "Lsum")}
 _MARKDOWN = str.maketrans({character: f"\\{character}" for character in "\\`*<[|"})
 

@@ -56,7 +56,8 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
     keys = list(dict.fromkeys(key for trial in trials for key in trial.values if key != "seed"))
     scored = list(filter(None, map(folder.scores, trials)))
     are_short = scored and all("valid_accuracy" in scores for scores in scored)
-    metrics = plan.metrics(("accuracy", "chrf")) if are_short else plan.metrics()
+    second = "wer" if all("valid_wer" in scores for scores in scored) else "chrf"
+    metrics = plan.metrics(("accuracy", second)) if are_short else plan.metrics()
     splits = ["valid", "test"] if plan.own.scoring.test or plan.test_files() else ["valid"]
     figures = [
         Column(f"{split}_{each.name}", f"{split} {metric_title(each.name)}", f".{each.decimals}f")

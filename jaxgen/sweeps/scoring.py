@@ -61,9 +61,9 @@ def score(
     own = plan.own.scoring
     generator = load(run, max_tokens=own.max_tokens, truncate=own.truncate, trust_code=trust_code)
     decoder = _decoder(plan, generator)
-    # BLEU too, so that these trials can share a table with those on longer targets.
+    # BLEU and chrF too, so that these trials can share a table with those on longer targets.
     chosen = plan.metrics(
-        ["bleu", *default_metrics(sets["valid"].references, **plan.metric_options)]
+        ["bleu", "chrf", *default_metrics(sets["valid"].references, **plan.metric_options)]
     )
     scores, signatures = {}, {}
     for split, examples in sets.items():

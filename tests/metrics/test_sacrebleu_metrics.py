@@ -1,6 +1,7 @@
 """BLEU, chrF and TER against sacreBLEU's public functions, worked examples and WMT22."""
 
 import csv
+import functools
 import importlib.util
 from itertools import zip_longest
 from unittest import mock
@@ -23,6 +24,7 @@ CORPUS = st.lists(
     st.tuples(OUTPUT, st.lists(REFERENCE, min_size=1, max_size=3)), min_size=1, max_size=5
 )
 PEERS = {"bleu": sacrebleu.BLEU, "chrf": sacrebleu.CHRF, "ter": sacrebleu.TER}
+PEERS["chrf++"] = functools.partial(sacrebleu.CHRF, word_order=2)
 
 
 @pytest.mark.parametrize("name", PEERS)
@@ -42,7 +44,7 @@ def test_segment_scores_are_sacrebleus_sentence_scores(name, corpus):
     outputs, references = zip(*corpus, strict=True)
     metric = metrics.get(name)
     scores = metric.segment_scores(metric.against(references).statistics(outputs))
-    sentence_score = getattr(sacrebleu, f"sentence_{name}")
+    sentence_score = getattr(sacrebleu, f"sentence_{name}", None) or PEERS[name]().sentence_score
     assert scores == pytest.approx([sentence_score(*pair).score for pair in corpus], abs=1e-9)
 
 

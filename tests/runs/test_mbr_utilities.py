@@ -32,7 +32,7 @@ def test_any_metric_gives_the_mean_of_its_segment_scores(name):
         return metric.segment_scores(metric.against([reference]).statistics([candidate])).item()
 
     means = np.array([statistics.fmean(score(a, b) for b in SAMPLES) for a in SAMPLES])
-    expected = -means if name in ("ter", "wer", "ser") else means
+    expected = -means if name in ("ter", "wer", "cer", "ser") else means
     assert TextUtility(name).expected(SAMPLES, "") == pytest.approx(expected)
 
 
