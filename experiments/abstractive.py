@@ -35,7 +35,7 @@ def main() -> None:
     chosen = best_on_validation(generator)
     systems = {
         f"preset, {chosen.label}": generator.generate(dialogues, chosen.decoder(generator)),
-        "preset, default beam": generator.generate(dialogues),
+        "preset, default beam": generator.generate(dialogues, jaxgen.decoding.Beam()),
         "lead": run(test, "lead", n=TURNS),
         "kupiec": run(test, "kupiec", kupiec, n=TURNS),
         "oracle": run(test, "oracle", n=TURNS),

@@ -53,6 +53,15 @@ def make_decoder(name: Named | None, settings: Values, generator: Generator) -> 
     return build_decoder(part, settings, generator, users["terms"], **ready)
 
 
+def check_run_defaults(defaults: Values) -> None:
+    """Refuses before training what decoding would refuse after it."""
+    settings = dict(defaults)
+    try:
+        make_decoder(settings.pop("decoder", "beam"), settings, None)  # type: ignore[arg-type]
+    except InputError as error:
+        raise InputError(f"In the settings decoding.*: {error}") from None
+
+
 def setting_names(name: Named, settings: Values | None = None) -> list[str]:
     """The keys that `make_decoder` takes for this decoder, with the parts that `settings` name."""
     part, settings = _find(name), _given(settings or {})

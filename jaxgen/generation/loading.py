@@ -113,7 +113,9 @@ def _load_run(
         else:
             source = _in_format(source, text)
     columns = len(config.vocabulary.column_kinds)
-    generator = Generator(model, source, target, folder.length_limit(), columns=columns)
+    own = config.decoding
+    limit = LengthLimit(0, own.max_length) if own.max_length else folder.length_limit()
+    generator = Generator(model, source, target, limit, defaults=own.chosen, columns=columns)
     if config.lengths.truncate_source:
         return dataclasses.replace(generator, max_tokens=config.lengths.max_source, truncate=True)
     return generator

@@ -18,7 +18,7 @@ from jaxgen.settings import Settings, flatten
 FORMAT_VERSION = 3
 CODE_KEYS = ("model.kind", "training.loss", "validation.metric")  # Each may name the user's code.
 LOSSES = ("cross-entropy", "r-drop", "distillation")
-FREE_TO_CHANGE = ("data.", "training.checkpoint_seconds", "training.keep_checkpoints")
+FREE_TO_CHANGE = ("data.", "decoding.", "training.checkpoint_seconds", "training.keep_checkpoints")
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -96,6 +96,31 @@ class ValidationSettings(Settings):
     patience: Count | None = 8
 
 
+class DecodingSettings(Settings):
+    """What a run decodes with unless it is told otherwise. None of these can name code or a file."""
+
+    decoder: Literal["beam", "greedy", "sample"] | None = None
+    width: int | None = None
+    alpha: float | None = None
+    length_penalty: str | None = None
+    rule: str | None = None
+    stop: str | None = None
+    word_reward: float | None = None
+    coverage: float | None = None
+    min_length: int | None = None
+    max_length: int | None = None
+    no_repeated_ngrams: int | None = None
+    repetition_penalty: float | None = None
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    min_p: float | None = None
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
 class RunConfig(Settings):
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     seed: Annotated[int, Field(ge=0)] = 0
@@ -108,6 +133,7 @@ class RunConfig(Settings):
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     loss: OpenSettings = Field(default_factory=lambda: OpenSettings.parse({}))
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
+    decoding: DecodingSettings = Field(default_factory=DecodingSettings)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -148,7 +174,7 @@ class RunConfig(Settings):
         return None if teacher is None else str(teacher)
 
     def decisive(self) -> dict[str, Any]:
-        """What a run cannot change: all but how it saves, and where its data is."""
+        """What a run cannot change: all but how it saves and decodes, and where its data is."""
         return {k: v for k, v in self.flat().items() if not k.startswith(FREE_TO_CHANGE)}
 
     def given(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from jaxgen.data.spool import SourceHashes
 from jaxgen.errors import InputError, argument
 from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.runs import code
-from jaxgen.runs.config import CODE_KEYS, FORMAT_VERSION, RunConfig
+from jaxgen.runs.config import CODE_KEYS, FORMAT_VERSION, DecodingSettings, RunConfig
 from jaxgen.runs.locks import sole_writer
 from jaxgen.runs.tokenizers import Tokenizers, Vocabularies, write_files
 from jaxgen.settings import read_yaml
@@ -148,11 +148,18 @@ class RunFolder:
         with open_output(self._facts) as out:
             out.write(json.dumps(facts, indent=2) + "\n")
         write_files(self.path, models | copies | {TRAINED_ON: trained_on.astype("<u8").tobytes()})
-        with open_output(self._config) as out:
-            yaml.safe_dump(config.model_dump(mode="json"), out, sort_keys=False, allow_unicode=True)
+        self._write_config(config)
+
+    def set_decoding(self, decoding: DecodingSettings) -> None:
+        if (stored := self.config()).decoding != decoding:
+            self._write_config(stored.model_copy(update={"decoding": decoding}))
 
     def drop_token_cache(self) -> None:
         shutil.rmtree(self.token_cache, ignore_errors=True)
+
+    def _write_config(self, config: RunConfig) -> None:
+        with open_output(self._config) as out:
+            yaml.safe_dump(config.model_dump(mode="json"), out, sort_keys=False, allow_unicode=True)
 
     def _located(self, name: str) -> str:
         return str(self.path.absolute() / name) if name.startswith("code/") else name
@@ -183,7 +190,8 @@ class RunFolder:
                 f"{self._config} has format version {version}, and this "
                 f"jaxgen reads version {FORMAT_VERSION}. Upgrade jaxgen."
             )
-        groups = RunConfig.model_fields.keys() - (_NEW_IN_FORMAT_2 if version == "1" else set())
+        optional = {"decoding", *(_NEW_IN_FORMAT_2 if version == "1" else ())}
+        groups = RunConfig.model_fields.keys() - optional
         if missing := sorted(groups - values.keys()):
             raise _damaged(self._config, f"it has no '{missing[0]}'")
         try:

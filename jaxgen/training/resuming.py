@@ -8,6 +8,7 @@ from typing import Any
 from jaxgen.console import log
 from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.spool import Spool
+from jaxgen.generation.decoders import check_run_defaults
 from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
@@ -44,8 +45,11 @@ def claim(
         for config, folder in zip(configs, folders, strict=True)
     ]
     check_packable(resolved)
+    check_run_defaults(resolved[0].decoding.chosen)
     for config, folder in zip(resolved, folders, strict=True):
         held.enter_context(folder.claimed(config, corpus.checksums))
+        if folder.exists():
+            folder.set_decoding(config.decoding)
     if folders[0].exists():
         tell_of_kept_settings(configs[0], folders[0], corpus)
     else:

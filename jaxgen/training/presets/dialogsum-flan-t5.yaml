@@ -5,3 +5,4 @@ text: {template: "Summarize: {source}"}
 lengths: {max_source: 512, max_target: 128}
 training: {epochs: 0.22, batch_tokens: 320, shapes: 6}
 validation: {metric: rouge1, size: 100}
+decoding: {alpha: 0.6}
