@@ -97,7 +97,7 @@ class ValidationSettings(Settings):
 
 
 class DecodingSettings(Settings):
-    """What a run decodes with unless it is told otherwise. None of these can name code or a file."""
+    """What a run decodes with unless it is told otherwise. None can name code or a file."""
 
     decoder: Literal["beam", "greedy", "sample"] | None = None
     width: int | None = None

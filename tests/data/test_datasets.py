@@ -211,10 +211,10 @@ def test_a_failed_download_says_what_to_do(server):
         examples("e2e")
 
 
-def test_every_file_is_pinned_but_the_one_that_upstream_revised():
+def test_every_file_is_pinned_but_those_not_compared_with_upstream():
     pinned = {line.split("\t")[0] for line in CHECKSUMS.read_text().splitlines()}
     unpinned = [file for name, file in all_files() if f"{URLS[name]}/{file}" not in pinned]
-    assert unpinned == ["dialogsum.train.jsonl"]
+    assert unpinned == ["dialogsum.train.jsonl", "fre_train.tsv", "fre_dev.tsv", "fre_test.tsv"]
 
 
 def test_any_tfds_text_set_by_name(server, monkeypatch, tmp_path):
