@@ -57,7 +57,7 @@ class Charts:
         table, metric = self._ablation.by_length, self._ablation.metrics[0]
         if not table:
             return []
-        baseline, sign = describe(self._baseline, self._swept), 1 if metric.higher_is_better else -1
+        baseline, sign = describe(self._baseline, self._swept), metric.direction
         scores = {describe(row, self._swept): sign * row[metric.name] for row in self._table.rows}
         best = sorted(scores, key=lambda name: (name != baseline, -scores[name]))[: len(COLOURS)]
         series = series_of(table, "sources", metric.name, self._swept)
@@ -87,7 +87,7 @@ class Charts:
 
     def _chart(self, metric: Metric, x: str, label: str, by: Sequence[str], name: str) -> Chart:
         series, styles = series_of(self._table, x, metric.name, by), self._styles(by)
-        sign = 1 if metric.higher_is_better else -1
+        sign = metric.direction
         merits = [max((point.ringed, sign * point.y) for point in each.points) for each in series]
         ranked = sorted(range(len(series)), key=merits.__getitem__, reverse=True)
         best = [series[index] for index in sorted(ranked[: len(COLOURS) * (2 if styles else 1)])]

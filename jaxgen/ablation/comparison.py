@@ -146,9 +146,7 @@ def compare_settings(
     def table(
         named: Sequence[Setting], cells: Sequence[Row], base: int, *own: Column
     ) -> ResultTable:
-        best = int(
-            np.argmax([row[deciding] * (1 if first.higher_is_better else -1) for row in cells])
-        )
+        best = int(np.argmax([first.direction * row[deciding] for row in cells]))
         marks = {"baseline": base} | ({"chosen": best} if on_validation else {})
         notes = [", ".join(mark for mark in marks if marks[mark] == i) for i in range(len(named))]
         names, naming = measures.naming(named)

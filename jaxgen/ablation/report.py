@@ -53,7 +53,7 @@ def _differences(ablation: Ablation) -> dict[str, Any]:
     return {
         "labels": [printable(setting.label) for setting in ablation.settings],
         "metrics": [
-            {"title": metric_title(metric.name), "sign": 1 if metric.higher_is_better else -1}
+            {"title": metric_title(metric.name), "sign": metric.direction}
             for metric in ablation.metrics
         ],
         "pair": [ablation.baseline, most_changed if other is None else other],

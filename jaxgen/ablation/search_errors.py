@@ -52,7 +52,7 @@ def error_shares(
     """`split_errors` as shares of the `real` lines, for the settings of one model."""
     metric = scorer.metric
     scores = np.array([metric.segment_scores(scorer.statistics(each.nbest)) for each in decoded])
-    quality = scores if metric.higher_is_better else -scores
+    quality = metric.direction * scores
     errors = split_errors(decoders, decoded, references, quality)
     return [{key: mean(flags, real) for key, flags in each.items()} for each in errors]
 

@@ -143,4 +143,4 @@ def _of_metric(metric: metrics.Metric) -> Feature:
 
     if is_built_in(metric) and not metric.identity:
         return Feature(metric.name, agreement)
-    return Feature(metric.name, own, 1.0 if metric.higher_is_better else -1.0)
+    return Feature(metric.name, own, float(metric.direction))

@@ -82,7 +82,7 @@ class TextUtility:
                 found = metric.pairwise(texts, texts, source)
                 pairs = numbers(found, metric, (len(texts), len(texts)))
                 means = np.average(pairs, axis=1, weights=np.bincount(places))
-        return means[places] if metric.higher_is_better else -means[places]
+        return metric.direction * means[places]
 
     @property
     def __name__(self) -> str:

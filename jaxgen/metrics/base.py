@@ -66,6 +66,11 @@ class Metric:
         self.name = name or self.name
         self.options = options
 
+    @property
+    def direction(self) -> int:
+        """A score times this is a gain."""
+        return 1 if self.higher_is_better else -1
+
     def statistics(
         self, outputs: list[str], references: list[list[str]], sources: Sequence[str]
     ) -> ArrayLike:

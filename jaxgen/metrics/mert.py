@@ -79,17 +79,13 @@ class Candidates:
             return 0.0
         ends = np.append(starts[1:], starts[-1] + 2 + abs(starts[-1]))
         starts[0] = ends[0] - 2 - abs(ends[0])
-        gains = self._sign * self.metric.score(np.concatenate(changes)[order].cumsum(0))
+        gains = self.metric.direction * self.metric.score(np.concatenate(changes)[order].cumsum(0))
         # Between changes that coincide, the totals are those of no weights at all.
         best = np.where(ends - starts > _ROUNDING, gains, -np.inf).argmax()
         return float(starts[best] + ends[best]) / 2
 
-    @property
-    def _sign(self) -> int:
-        return 1 if self.metric.higher_is_better else -1
-
     def _gain(self, weights: Weights) -> float:
-        return self._sign * self.score(weights)
+        return self.metric.direction * self.score(weights)
 
     def _sums(self, weights: Weights) -> Scores:
         return np.where(self.real, self.features @ weights, -np.inf)

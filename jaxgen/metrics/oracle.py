@@ -33,7 +33,7 @@ class Oracle(Metric):
     def list_statistics(self, lists: NBest, measure: Measure) -> Statistics:
         lists = [texts[: self.depth] for texts in lists]
         rows = measure([(segment, text) for segment, texts in enumerate(lists) for text in texts])
-        gains = self.segment_scores(rows) * (1 if self.higher_is_better else -1)
+        gains = self.segment_scores(rows) * self.direction
         starts = np.cumsum([0, *map(len, lists[:-1])])
         return rows[starts + [part.argmax() for part in np.split(gains, starts[1:])]]
 

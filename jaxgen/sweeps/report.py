@@ -58,7 +58,7 @@ def write_report(
 def _best(sweep: Sweep, table: ResultTable, count: int) -> list[int]:
     """The best rows, in the table's order."""
     metric = sweep.metrics[0]
-    sign = -1 if metric.higher_is_better else 1
+    sign = -metric.direction
     scores = [row[f"valid_{metric.name}"] for row in table.rows]
     ranked = sorted(range(len(scores)), key=lambda i: (scores[i] is None, sign * (scores[i] or 0)))
     return sorted(ranked[:count])

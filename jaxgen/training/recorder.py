@@ -105,7 +105,7 @@ class Recorder:
         if self.config.validation.select_by == "loss":
             return -row["valid_loss"], -row["valid_loss"]
         score = row[f"valid_{metric.name}"]
-        return score if metric.higher_is_better else -score, -row["valid_loss"]
+        return metric.direction * score, -row["valid_loss"]
 
     def _is_out_of_patience(self) -> bool:
         """Whether so many validations in a row have bettered neither the metric nor the loss."""
