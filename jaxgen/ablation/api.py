@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool
 
-from jaxgen.ablation.comparison import Ablation, Decodings, compare_settings
+from jaxgen.ablation.comparison import Ablation, Decodings, compare_settings, possible_columns
 from jaxgen.ablation.examples import Examples, Reference, Source
 from jaxgen.ablation.folder import AblationFolder
 from jaxgen.ablation.grid import Grid, Setting, check_count, expand, find_setting, read_grid
@@ -30,7 +30,7 @@ from jaxgen.metrics.files import Lists
 from jaxgen.metrics.lengths import Edges, length_groups
 from jaxgen.metrics.registry import extra_metrics
 from jaxgen.metrics.significance import DEFAULT_TEST, Test, check_resampling, default_resamples
-from jaxgen.reports.table import Row, printable
+from jaxgen.reports.table import Row, column_keys, printable
 from jaxgen.runs.digest import digest, named_files, package_code
 from jaxgen.runs.results_folder import write_text
 
@@ -115,6 +115,7 @@ def ablate(
     _check_size(len(settings), sum(len(examples.sources) for examples in sets))
     chosen = get_all(metrics or default_metrics(sets[0].references, **options), **options)
     chosen = get_all([*chosen, *extra_metrics(chosen, oracle, diversity, **options)])
+    column_keys(latex_columns, possible_columns(settings, chosen))
     is_by_length = by_length or length_edges is not None
     lengths = length_groups(sets[0].sources, length_edges) if is_by_length else {}
     scorers = [
@@ -157,7 +158,7 @@ def ablate(
             by_length=ablation.by_length,
         )
         write_report(ablation, folder, *_heading(title, candidates, done))
-        # Last, so that a misspelt column costs nothing else.
+        # Last, so that a column that stayed empty costs nothing else.
         write_text(folder.path / "results.tex", ablation.summary.latex(latex_columns))
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
         log.warning("%d outputs were truncated at the length limit. Raise max_length.", truncated)

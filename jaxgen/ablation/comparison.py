@@ -94,6 +94,14 @@ class Ablation:
         return [table for table in tables if table]
 
 
+def possible_columns(settings: Sequence[Setting], metrics: Sequence[Metric]) -> list[str]:
+    """The keys that `compare_settings` may give, as far as is known before any search."""
+    columns = [*measures.naming(settings)[1], measures.SEEDS, *measures.BEHAVIOUR, *measures.COST]
+    columns += [column for each in metrics for column in measures.metric_columns(each, 0)]
+    keys = [column.key for column in (*columns, *search_errors.COLUMNS)]
+    return [*keys, "decoder", "note", "ensemble", f"validation_{metrics[0].name}"]
+
+
 def compare_settings(
     settings: Sequence[Setting],
     comparison: Comparison,

@@ -5,7 +5,7 @@ import html
 import io
 import math
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -73,15 +73,9 @@ class ResultTable:
     best: int | None = None
 
     def select(self, keys: Sequence[str]) -> Self:
-        """With these columns, after those that name the rows unless `keys` has one of them.
-
-        The keys may also be one text, with commas between them.
-        """
+        """With these columns, after those that name the rows unless `keys` has one of them."""
         known = {column.key: column for column in self.columns}
-        for key in (keys := keys.replace(",", " ").split() if isinstance(keys, str) else keys):
-            if key not in known:
-                raise unknown_name("column", key, known)
-        chosen = [known[key] for key in keys]
+        chosen = [known[key] for key in column_keys(keys, known)]
         names = [column for column in self.columns if column.heading and not column.format]
         return replace(self, columns=chosen if set(chosen) & set(names) else names + chosen)
 
@@ -179,6 +173,14 @@ class ResultTable:
         pads = (" " * (width - cell_len(text)) for text in texts)
         pairs = zip(pads, texts, strict=True)
         return [pad + text if column.format else text + pad for pad, text in pairs]
+
+
+def column_keys(keys: Sequence[str], known: Collection[str]) -> Sequence[str]:
+    """The keys, if all are known. They may also be one text, with commas between them."""
+    for key in (keys := keys.replace(",", " ").split() if isinstance(keys, str) else keys):
+        if key not in known:
+            raise unknown_name("column", key, known)
+    return keys
 
 
 def details(*columns: Column) -> tuple[Column, ...]:

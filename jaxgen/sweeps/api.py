@@ -9,14 +9,14 @@ from typing import Any, Literal
 from jaxgen.console import log, progress_bar
 from jaxgen.errors import unknown_name
 from jaxgen.models.settings import UserModelSettings
-from jaxgen.reports.table import printable
+from jaxgen.reports.table import column_keys, printable
 from jaxgen.runs import code
 from jaxgen.runs.digest import digest, named_files
 from jaxgen.sweeps import scoring
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.local import Local
 from jaxgen.sweeps.plan import Plan, listed
-from jaxgen.sweeps.results import Sweep, collect
+from jaxgen.sweeps.results import Sweep, collect, possible_columns
 from jaxgen.sweeps.slurm import Slurm, slurm_parameters
 from jaxgen.sweeps.trials import Trial, existing, expand, packs
 from jaxgen.sweeps.worker import Work
@@ -54,6 +54,8 @@ def sweep(
             "To keep them instead, set keep_trials=true.",
             outdated,
         )
+    if latex_columns:
+        column_keys(latex_columns, possible_columns(read, collect(read, folder, trials)))
     if dry_run or not all(map(folder.scores, trials)):
         _check(read, trials)
     if dry_run:

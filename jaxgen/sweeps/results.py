@@ -92,6 +92,13 @@ def collect(plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> Sweep:
     )
 
 
+def possible_columns(plan: Plan, so_far: Sweep) -> list[str]:
+    """The summary's keys. Which of the default metrics it gets, only finished trials show."""
+    keys = [column.key for column in so_far.summary.columns]
+    usual = () if plan.own.scoring.metrics else ("bleu", "chrf", "accuracy", "wer")
+    return [*keys, *(f"{split}_{name}" for split in ("valid", "test") for name in usual)]
+
+
 _MEAN = "The mean over seeds, and their sample standard deviation."
 _VERSION = Column("version", "version", "s", "Of the jaxgen that trained it.", detail=True)
 _PROGRESS = details(

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import jaxgen
 from jaxgen import InputError
 from jaxgen.ablation.charts import Charts
+from jaxgen.ablation.comparison import possible_columns
 from jaxgen.ablation.folder import AblationFolder
 from jaxgen.cli.main import app
 from jaxgen.reports.plots import styled
@@ -70,9 +71,15 @@ def test_the_latex_table_has_the_scores_or_the_chosen_columns(generator, tiny_ru
     CliRunner().invoke(app, ["ablate", *map(str, flags)], catch_exceptions=False)
     assert r"alpha & chrF & calls \\" in (out / "results.tex").read_text()
     with pytest.raises(InputError, match="Did you mean 'model_calls'"):
-        jaxgen.ablate(
-            generator, SOURCES, REFERENCES, out=out, grid=GRID, latex_columns="modelcalls"
-        )
+        new = tmp_path / "new"
+        jaxgen.ablate(generator, SOURCES, REFERENCES, out=new, latex_columns="modelcalls")
+    assert not new.exists()
+
+
+def test_every_column_is_known_before_the_search(ablated):
+    ablation, _ = ablated
+    known = possible_columns(ablation.settings, ablation.metrics)
+    assert {column.key for column in ablation.summary.columns} <= set(known)
 
 
 @pytest.mark.slow

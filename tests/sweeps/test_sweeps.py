@@ -123,6 +123,8 @@ def test_each_plot_is_a_file_and_each_trial_has_a_curve(swept):
 
 
 def test_the_latex_table_has_the_chosen_means_and_a_notebook_has_both_tables(again):
+    with pytest.raises(InputError, match="Did you mean 'test_chrf'"):
+        again(latex_columns=["test_chr"], dry_run=True)
     result = again(latex_columns=["test_chrf"])
     mean, spread = (result.summary.rows[0][key] for key in ("test_chrf", "test_chrf_std"))
     latex = (again.out / "summary.tex").read_text("utf-8")
