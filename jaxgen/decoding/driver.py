@@ -2,10 +2,10 @@
 
 Examples are searched side by side in slots. When one is done, its result is written out and its
 slot goes to the next that waits. Both moves touch that slot alone, so no step pays for masking or
-copying the memory and state of the others.
+copying the memory and state of the others. A CPU makes them one slot at a time. An accelerator
+pays too much for an iteration of a loop, so it makes them for many slots at once.
 """
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from jaxgen.decoding import platforms
-from jaxgen.decoding.arrays import put, take, where
+from jaxgen.decoding.arrays import put, take
 from jaxgen.decoding.model import StepModel, sized
 from jaxgen.decoding.part import DecodingError, Part, integer
 from jaxgen.decoding.processors.base import Example
@@ -22,6 +22,8 @@ from jaxgen.decoding.task import Encoded, Task
 
 if TYPE_CHECKING:
     from jaxgen.decoding.decoder import Decoder
+
+_REFILLS = 16  # that fill all of an accelerator's slots; on average half of one refill waits idle
 
 
 class SourceBatch(Part):
@@ -62,6 +64,7 @@ class _Driver:
         self.max_length = decoder.max_length
         self.model = sized(batch.model, self.max_length)
         self.size = batch.limits.size
+        self.one_by_one = platforms.current().cheap_loops
         # Each of these is first called for its shapes alone; jit saves tracing it again.
         self.encode = jax.jit(jax.vmap(self._encode))
         self.inputs = batch.sources, batch.encodings, batch.ids, batch.limits, given
@@ -73,15 +76,14 @@ class _Driver:
         encoded = self.encode(rows, self.inputs)
         slots = _Slots(self.batch.limits > 0, rows, encoded, jax.vmap(self.start)(encoded))
         carry = slots, self._no_results(slots)
-        # One loop iteration per example is too slow on an accelerator.
-        step = functools.partial(self._step, write_together=not platforms.current().cheap_loops)
-        return jax.lax.while_loop(lambda carry: carry[0].busy.any(), step, carry)[1]
+        return jax.lax.while_loop(lambda carry: carry[0].busy.any(), self._step, carry)[1]
 
     def with_refills(self, width: int) -> Any:
         """Sources are encoded `width` at a time, as they are needed, and wait for a free slot."""
         is_real = self.batch.limits > 0
         count = is_real.sum(dtype=jnp.int32)
         (queue,) = jnp.nonzero(is_real, size=self.size)
+        refill = 1 if self.one_by_one else -(-width // _REFILLS)
 
         def serve_group(carry: tuple) -> tuple:
             first = carry[0]
@@ -91,19 +93,30 @@ class _Driver:
 
             def can_admit(carry: tuple) -> Array:
                 admitted, slots = carry
-                return (admitted < last) & ~slots.busy.all()
+                has_room = (~slots.busy).sum() >= jnp.minimum(refill, last - admitted)
+                return (admitted < last) & has_room
 
-            def admit(carry: tuple) -> tuple:
+            def admit_one(carry: tuple) -> tuple:
                 admitted, slots = carry
                 row, encoded = take((rows, waiting), admitted - first)
                 new = _Slots(jnp.array(True), row, encoded, self.start(encoded))
                 return admitted + 1, put(slots, jnp.argmin(slots.busy), new)
+
+            def admit_many(carry: tuple) -> tuple:
+                admitted, slots = carry
+                turns = admitted + jnp.arange(refill)
+                row, encoded = take((rows, waiting), jnp.minimum(turns, last - 1) - first)
+                new = _Slots(jnp.ones(refill, bool), row, encoded, jax.vmap(self.start)(encoded))
+                (free,) = jnp.nonzero(~slots.busy, size=refill)
+                places = jnp.where(turns < last, free, width)  # A place past the end is dropped.
+                return jnp.minimum(admitted + refill, last), put(slots, places, new)
 
             def has_work(carry: tuple) -> Array:
                 admitted, slots, _ = carry
                 return (admitted < last) | ((last == count) & slots.busy.any())
 
             def work(carry: tuple) -> tuple:
+                admit = admit_one if refill == 1 else admit_many
                 admitted, slots = jax.lax.while_loop(can_admit, admit, carry[:2])
                 return admitted, *self._step((slots, carry[2]))
 
@@ -116,7 +129,7 @@ class _Driver:
         carry = jnp.int32(0), slots, self._no_results(slots)
         return jax.lax.while_loop(lambda carry: carry[0] < count, serve_group, carry)[2]
 
-    def _step(self, carry: tuple[_Slots, Any], write_together: bool = False) -> tuple[_Slots, Any]:
+    def _step(self, carry: tuple[_Slots, Any]) -> tuple[_Slots, Any]:
         """Advance every slot, then write out the results of those that are done, and free them."""
         slots, results = carry
         search = jax.vmap(self._on_task(self.decoder.advance))(slots.encoded, slots.search)
@@ -128,10 +141,11 @@ class _Driver:
             result = self.finish(*take((slots.encoded, search), slot))
             return pending.at[slot].set(False), put(results, slots.row[slot], result)
 
-        if write_together:  # Each example is in the slot of its own row.
-            results = where(done, jax.vmap(self.finish)(slots.encoded, search), results)
-        else:
+        if self.one_by_one:
             _, results = jax.lax.while_loop(lambda c: c[0].any(), write_one, (done, results))
+        else:
+            rows = jnp.where(done, slots.row, self.size)
+            results = put(results, rows, jax.vmap(self.finish)(slots.encoded, search))
         return slots._replace(busy=slots.busy & ~done, search=search), results
 
     def _encode(self, row: Int[Array, ""], inputs: tuple) -> Encoded:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxgen.decoding import platforms
 from jaxgen.decoding.arrays import take
 from jaxgen.decoding.decoder import MAX_ROWS, Decoder
 from jaxgen.decoding.driver import SourceBatch
@@ -59,7 +60,9 @@ class MBR(Decoder, random=False):
             arguments, zeros = (found.tokens, found.lengths), jnp.zeros(found.lengths.shape, "f4")
             return jax.lax.cond(found.lengths.any(), mean_utility, lambda *_: zeros, *arguments)
 
-        return choose(samples, jax.lax.map(unless_empty, samples), self.n_best)
+        # A caller's utility may take any amount of memory, and never sees a filler row.
+        together = None if self.utility else _examples_at_once(samples)
+        return choose(samples, jax.lax.map(unless_empty, samples, batch_size=together), self.n_best)
 
 
 @functools.partial(jax.jit, static_argnums=2)
@@ -75,7 +78,15 @@ def choose(samples: Hypotheses, expected: Float[ArrayLike, "batch n"], n_best: i
     scored = Hypotheses(
         *samples[:5], token_log_probs=samples.token_log_probs, attention=samples.attention
     )._replace(scores=jnp.asarray(expected))
-    return jax.lax.map(best, scored)._replace(model_calls=samples.model_calls)
+    chosen = jax.lax.map(best, scored, batch_size=_examples_at_once(samples))
+    return chosen._replace(model_calls=samples.model_calls)
+
+
+def _examples_at_once(samples: Hypotheses) -> int | None:
+    """None is one at a time. Comparing samples takes memory for pairs of them, or of tokens."""
+    size, n, length = samples.tokens.shape
+    fitting = max(1, (1 << 27) // (n * length * max(n, length)))
+    return None if platforms.current().cheap_loops else min(size, fitting)
 
 
 @dataclasses.dataclass(frozen=True)
