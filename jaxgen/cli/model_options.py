@@ -36,8 +36,12 @@ def loading(
     checkpoint: Checkpoint = "best",
     precision: Annotated[
         Literal["float32", "bfloat16", "int8"],
-        Option(help="The last two are approximate, and faster on some CPUs."),
+        Option(help="The last two are approximate, and faster on most hardware."),
     ] = "float32",
+    shard: Annotated[
+        bool | None,
+        Option(help="Split the weights over the devices.  [default: if one cannot hold them]"),
+    ] = None,
     max_tokens: Annotated[
         int | None,
         Option(help="The longest source, in tokens.  [default: 8192, or the model's positions]"),

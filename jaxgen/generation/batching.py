@@ -1,11 +1,14 @@
 """Lines of any length, as a few fixed shapes for the compiled search, and back into order."""
 
+import functools
 import itertools
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +24,10 @@ _QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end 
 _ROWS = 160
 _WAITING_BYTES = 1 << 28
 _LARGE = 16_000_000  # weights, past which compiling costs less than padding does
+_SHARDED = threading.Lock()  # Devices that start two programs in different orders wait forever.
+
+Lengths = Sequence[int] | Int[np.ndarray, " lines"]
+Places = Int[np.ndarray, " lines"]
 
 
 class Load(NamedTuple):
@@ -31,12 +38,18 @@ class Load(NamedTuple):
         weights: How many the model has.
         token_bytes: What each of its source's tokens takes while it waits for a slot.
         spare_padding: How many more positions are worth padding, to save one more shape.
+        devices: Those that take chunks in turn. None stands for wherever the model lies.
+        is_sharded: Each chunk's program runs on several devices.
+        fitting: How many searches a device has memory for, given their sources' length.
     """
 
     rows: int
     weights: int = 0
     token_bytes: int = 4
     spare_padding: int = 0
+    devices: Sequence[Any] = (None,)
+    is_sharded: bool = False
+    fitting: Callable[[int], int] = lambda length: sys.maxsize
 
 
 class Chunk(NamedTuple):
@@ -46,105 +59,149 @@ class Chunk(NamedTuple):
     size: int
     length: int
     slots: int
+    device: Any = None
 
     def pad(self, rows: Sequence[Sequence[int]], pad_id: int) -> Int[np.ndarray, "size length"]:
+        own = [rows[place] for place in self.places]
+        lengths = np.fromiter(map(len, own), np.int32, len(own))
         padded = np.full((self.size, self.length), pad_id, np.int32)
-        for row, place in enumerate(self.places):
-            padded[row, : len(rows[place])] = rows[place]
+        tokens = np.fromiter(itertools.chain.from_iterable(own), np.int32, lengths.sum())
+        padded[: len(own)][np.arange(self.length) < lengths[:, None]] = tokens
         return padded
 
-    def take(self, values: Sequence[int]) -> Int[np.ndarray, " size"]:
+    def take(self, values: Sequence[int] | np.ndarray) -> Int[np.ndarray, " size"]:
         """One number for each row, and zero for the filler."""
         taken = np.zeros(self.size, np.int32)
-        taken[: len(self.places)] = [values[place] for place in self.places]
+        taken[: len(self.places)] = np.take(values, self.places)
         return taken
 
 
-def map_chunks(work: Callable[[Chunk], Any], lengths: Sequence[int], load: Load) -> list[Any]:
-    """Each line's row of the pytree that `work` gives for its chunk, in the order of `lengths`.
+class Results(Sequence):
+    """A pytree for each line, in the order of the lines, held as one stack for each chunk."""
 
-    All hosts make this call together.
-    """
+    def __init__(self, stacks: Iterable[tuple[Places, Any]]) -> None:
+        self.stacks = list(stacks)
+
+    def __len__(self) -> int:
+        return sum(len(places) for places, _ in self.stacks)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._lines[index]
+
+    def convert(self, function: Callable[[Any, Places], Iterable]) -> list[Any]:
+        """Each line's item of `function(stack, places)`. It is much faster than going by lines."""
+        found: list[Any] = [None] * len(self)
+        for places, stack in self.stacks:
+            for place, item in zip(places.tolist(), function(stack, places), strict=True):
+                found[place] = item
+        return found
+
+    @functools.cached_property
+    def _lines(self) -> list[Any]:
+        def unstack(stack: Any, _: Any) -> Iterable:
+            leaves, structure = jax.tree.flatten(stack)
+            return (jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True))
+
+        return self.convert(unstack)
+
+
+def map_chunks(work: Callable[[Chunk], Any], lengths: Lengths, load: Load) -> Results:
+    """Each line's row of the pytree that `work` gives for its chunk. All hosts call it together."""
     platform = platforms.current()
 
-    def run(placed: tuple[Any, Chunk]) -> dict[int, Any]:
-        device, chunk = placed
-        with jax.default_device(device), platforms.using(platform):
-            leaves, structure = jax.tree.flatten(jax.device_get(work(chunk)))
-        lines = (jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True))
-        return dict(zip(chunk.places, lines, strict=False))
+    def run(chunk: Chunk) -> tuple[np.ndarray, Any]:
+        with platforms.using(platform):
+            stack = run_chunk(work, chunk, load)
+        return np.array(chunk.places), jax.tree.map(lambda leaf: leaf[: len(chunk.places)], stack)
 
     with ThreadPoolExecutor(_workers()) as pool:
-        parts = pool.map(run, spread(lengths, load))
-        results = hosts.merge({place: row for part in parts for place, row in part.items()})
-    return [results[place] for place in range(len(lengths))]
+        own = {int(pair[0][0]): pair for pair in pool.map(run, spread(lengths, load))}
+    return Results(hosts.merge(own).values())
 
 
-def spread(lengths: Sequence[int], load: Load) -> Iterator[tuple[Any, Chunk]]:
+def run_chunk(work: Callable[[Chunk], Any], chunk: Chunk, load: Load) -> Any:
+    with jax.default_device(chunk.device), _SHARDED if load.is_sharded else nullcontext():
+        return jax.device_get(work(chunk))
+
+
+def spread(lengths: Lengths, load: Load) -> Iterator[Chunk]:
     """This host's chunks, each with its device.
 
     Searches end at different steps, so devices take whole chunks, and never wait for each other.
     """
-    own = hosts.own_share(len(lengths))
-    chunks = plan([lengths[place] for place in own], load)
-    devices = jax.local_devices() if jax.local_device_count() > 1 else [None]
-    for device, chunk in zip(itertools.cycle(devices), chunks):
-        yield device, chunk._replace(places=[own[place] for place in chunk.places])
+    share = hosts.own_share(len(lengths))
+    own = np.arange(share.start, share.stop, share.step)
+    for device, chunk in zip(itertools.cycle(load.devices), plan(np.take(lengths, own), load)):
+        yield chunk._replace(places=own[chunk.places].tolist(), device=device)
 
 
-def plan(lengths: Sequence[int], load: Load) -> Iterator[Chunk]:
+def plan(lengths: Lengths, load: Load) -> Iterator[Chunk]:
     """Lengths are rounded up, and each has few sizes, so that few shapes ever compile."""
     if not platforms.current().cheap_loops:
-        cut, rounded = _without_refills, _power_of_two
+        cut, rounded = _for_accelerator, _power_of_two
     elif load.weights < _LARGE:
-        cut, rounded = _with_refills, _power_of_two
+        cut, rounded = _for_small_model, _power_of_two
     else:
         cut, rounded = _for_large_model, _rounded
-    for length, places in _by_padded_length(lengths, rounded, load).items():
+    for length, places in _by_padded_length(np.asarray(lengths, int), rounded, load).items():
         yield from cut(places, length, load)
 
 
 def _by_padded_length(
-    lengths: Sequence[int], rounded: Callable, load: Load
-) -> dict[int, list[int]]:
+    lengths: Int[np.ndarray, " lines"], rounded: Callable, load: Load
+) -> dict[int, Places]:
     """Longest first. A few lines join longer ones, where that is cheaper than another program."""
-
-    def padded(place: int) -> int:
-        return rounded(max(_SHORTEST, lengths[place]))
-
-    groups: dict[int, list[int]] = {}
-    longest_first = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
-    for length, alike in itertools.groupby(longest_first, padded):
-        places, longer = list(alike), min(groups, default=length)
+    longest_first = np.argsort(-lengths, kind="stable")
+    distinct, index = np.unique(lengths[longest_first], return_inverse=True)
+    padded = np.array([rounded(max(_SHORTEST, length)) for length in distinct.tolist()])[index]
+    groups: dict[int, list[Places]] = {}
+    for length in np.unique(padded)[::-1].tolist():
+        places, longer = longest_first[padded == length], min(groups, default=length)
         joins = len(places) * (longer - length) <= SPARE_PADDING + load.spare_padding
-        groups.setdefault(longer if joins else length, []).extend(places)
-    return groups
+        groups.setdefault(longer if joins else length, []).append(places)
+    return {length: np.concatenate(parts) for length, parts in groups.items()}
 
 
-def _with_refills(places: list[int], length: int, load: Load) -> Iterator[Chunk]:
+def _for_small_model(places: Places, length: int, load: Load) -> Iterator[Chunk]:
     # Rows enough to keep the products efficient; positions few enough to keep memory small.
     most = max(1, min(64, _ROWS // load.rows, 4096 // length))
     slots = next((n for n in (1, most // 4) if len(places) <= 4 * n), most)
-    return _shares(places, slots * _QUEUE, length, slots, fewest=2 * slots)
+    return _shares(places, slots * _QUEUE, length, slots, _workers(), fewest=2 * slots)
 
 
-def _for_large_model(places: list[int], length: int, load: Load) -> Iterator[Chunk]:
+def _for_large_model(places: Places, length: int, load: Load) -> Iterator[Chunk]:
     """Every step reads all the weights, so even a few lines are searched side by side."""
     share = _rounded(math.ceil(len(places) / _workers()))
     share += share * load.rows == 1  # XLA's int8 and bfloat16 take longer for one row than two.
     slots = max(1, min(share, 32, _ROWS // load.rows, 4096 // length))
     fitting = max(slots, _WAITING_BYTES // (length * load.token_bytes))
     size = slots if share <= slots else min(slots * _QUEUE, fitting)
-    return _shares(places, size, length, slots, fewest=1)
+    return _shares(places, size, length, slots, _workers())
 
 
-def _shares(places: list[int], size: int, length: int, slots: int, fewest: int) -> Iterator[Chunk]:
+def _for_accelerator(places: Places, length: int, load: Load) -> Iterator[Chunk]:
+    """Many slots, since each step has a fixed cost. The last lines of a chunk leave most idle."""
+    most = min(1024, 4096 // load.rows, (1 << 17) // length, load.fitting(length))
+    most = 1 << max(most.bit_length() - 1, 0)
+    share = math.ceil(len(places) / len(load.devices))
+    if load.weights < _LARGE:
+        slots = next((n for n in (most // 64, most // 8) if share <= n), most)
+    else:
+        slots = min(_power_of_two(share), most)
+    fitting = min(4096, (1 << 19) // length, _WAITING_BYTES // (length * load.token_bytes))
+    size = slots if share <= slots else max(slots, min(slots * _QUEUE, fitting))
+    return _shares(places, size, length, slots, len(load.devices))
+
+
+def _shares(
+    places: Places, size: int, length: int, slots: int, workers: int, fewest: int = 1
+) -> Iterator[Chunk]:
     """Equal shares, as many for each worker, unless each would have under `fewest` lines."""
-    count = _workers() * math.ceil(len(places) / (size * _workers()))
+    count = workers * math.ceil(len(places) / (size * workers))
     count = min(count, math.ceil(len(places) / fewest))
     for first in range(count):  # Dealt back and forth, so that the first has no more than the last.
-        there, back = (range(n, len(places), 2 * count) for n in (first, 2 * count - 1 - first))
-        yield Chunk([places[n] for n in sorted([*there, *back])], size, length, slots)
+        turns = (np.arange(n, len(places), 2 * count) for n in (first, 2 * count - 1 - first))
+        yield Chunk(places[np.sort(np.concatenate([*turns]))].tolist(), size, length, slots)
 
 
 def _power_of_two(count: int) -> int:
@@ -155,14 +212,6 @@ def _rounded(count: int) -> int:
     """Up to the next of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on."""
     step = 1 << max((count - 1).bit_length() - 2, 0)
     return -(-count // step) * step
-
-
-def _without_refills(places: list[int], length: int, load: Load) -> Iterator[Chunk]:
-    """On an accelerator, refilling one slot takes longer than leaving hundreds idle."""
-    most = max(1, min(1024, 8192 // load.rows, (1 << 17) // length))
-    size = next((n for n in (most // 64, most // 8) if len(places) <= n), most)
-    for start in range(0, len(places), size):
-        yield Chunk(places[start : start + size], size, length, size)
 
 
 def _workers() -> int:

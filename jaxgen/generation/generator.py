@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Int
 
 from jaxgen import compile_cache, decoding
 from jaxgen.console import log
@@ -20,13 +21,15 @@ from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
 from jaxgen.errors import InputError
-from jaxgen.generation.batching import Chunk, Load, map_chunks, spread
+from jaxgen.generation.batching import Chunk, Load, Results, map_chunks, run_chunk, spread
 from jaxgen.generation.constraining import check_line_counts, room_for_constraints, with_automata
 from jaxgen.generation.encodings import GRID_BYTES, Encodings
 from jaxgen.generation.errors import as_input_errors
 from jaxgen.generation.intake import MAX_TOKENS, Intake
 from jaxgen.generation.mbr_utilities import compiled_stage, text_stage
 from jaxgen.generation.outputs import Output, as_outputs
+from jaxgen.generation.overlap import overlapped
+from jaxgen.generation.placement import Placement
 from jaxgen.generation.positions import Positions
 from jaxgen.generation.rescoring import score_rows
 
@@ -112,18 +115,24 @@ class Generator:
         with as_input_errors():
             check_decoder(decoder)
         intake = self.intake(name)
+
+        def search(read: tuple[int, Ids, list[str]]) -> tuple[Ids, Results]:
+            first_line, sources, texts = read
+            options: dict[str, Any] = {"first_line": first_line, "texts": texts, **details}
+            return sources, self.hypotheses(sources, decoder, seed=seed, **options)
+
+        parts = chunks(check_sources(lines, "lines"), window)
+        windows = ((intake.lines_read + 1, intake(part), part) for part in parts)
+        # Whoever asks for small windows may wait for an answer before giving the next line.
+        searched = overlapped(search, windows) if window >= WINDOW else map(search, windows)
         truncated = filled = failed = 0
-        for part in chunks(check_sources(lines, "lines"), window):
-            first_line = intake.lines_read + 1
-            sources = intake(part)
-            found = self.search(
-                sources, decoder, seed=seed, first_line=first_line, texts=part, **details
-            )
-            for source, outputs in zip(sources, found, strict=True):
-                is_full = len(outputs[0].tokens) >= self.positions.room(len(source))
-                truncated += outputs[0].status == "truncated" and not is_full
-                filled += outputs[0].status == "truncated" and is_full
-                failed += outputs[0].status == "empty" and not self.is_blank(source)
+        for sources, found in searched:
+            for source, outputs in zip(sources, self._texts(found, sources, decoder), strict=True):
+                if (best := outputs[0]).status != "finished":
+                    is_full = len(best.tokens) >= self.positions.room(len(source))
+                    truncated += best.status == "truncated" and not is_full
+                    filled += best.status == "truncated" and is_full
+                    failed += best.status == "empty" and not self.is_blank(source)
                 yield outputs
         check_line_counts(decoder, name, intake.lines_read)
         intake.report()
@@ -205,6 +214,10 @@ class Generator:
         """The most tokens that an output may have."""
         return min(self._wanted(decoder, source_length), self.positions.room(source_length))
 
+    def _max_length(self, decoder: decoding.Decoder, padded_length: int) -> int:
+        longest = max(self._wanted(decoder, length) for length in (1, padded_length))
+        return min(longest, self.positions.room(1))
+
     def _wanted(self, decoder: decoding.Decoder, source_length: int) -> int:
         usual, required = self.length_limit(source_length), _required_length(decoder)
         # A short source's limit leaves little to spare, but a fixed one is meant for any output.
@@ -224,17 +237,24 @@ class Generator:
 
     def search(self, sources: Ids, decoder: decoding.Decoder, **options: Any) -> list[list[Output]]:
         """`hypotheses`, as text."""
-        found = zip(self.hypotheses(sources, decoder, **options), sources, strict=True)
-        return [self.outputs(one, decoder, len(source)) for one, source in found]
+        return self._texts(self.hypotheses(sources, decoder, **options), sources, decoder)
 
     def outputs(
         self, found: decoding.Hypotheses, decoder: decoding.Decoder, source_length: int = 0
     ) -> list[Output]:
-        """One line's hypotheses as text. Under a constraint, the spaces stay as it saw them."""
-        outputs = as_outputs(found, self.target, source_length)
+        """One line's hypotheses as text."""
+        stack = jax.tree.map(lambda leaf: np.asarray(leaf)[None], found)
+        return as_outputs(stack, self._speller(decoder), np.array([source_length]))[0]
+
+    def _texts(self, found: Results, sources: Ids, decoder: decoding.Decoder) -> list[list[Output]]:
+        spell, lengths = self._speller(decoder), _lengths(sources)
+        return found.convert(lambda stack, places: as_outputs(stack, spell, lengths[places]))
+
+    def _speller(self, decoder: decoding.Decoder) -> Callable[[Ids], Iterable[str]]:
+        """Under a constraint, the spaces stay as it saw them."""
         if self.clean_up is str or any(isinstance(one, Constraint) for one in decoder.processors):
-            return outputs
-        return [dataclasses.replace(one, text=self.clean_up(one.text)) for one in outputs]
+            return self.target.decode
+        return lambda ids: map(self.clean_up, self.target.decode(ids))
 
     @as_input_errors()
     def hypotheses(
@@ -246,7 +266,7 @@ class Generator:
         first_line: int = 1,
         texts: Sequence[str] | None = None,
         **details: Any,
-    ) -> list[Any]:
+    ) -> Results:
         """The one routine that decodes a corpus, given as ids: what `decode` gives for each line.
 
         A transducer reads `texts`, or else the ids as text, which have lost what was unknown.
@@ -258,13 +278,12 @@ class Generator:
             said = (texts[i] if texts else self.source.decode([sources[i]])[0] for i in lines)
             return text_stage(decoder, decoding.decode(**arguments, **details), self.target, said)
 
-        found = []
+        stacks = []
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
-            lengths = list(map(len, sources[part]))
-            found += map_chunks(
-                functools.partial(decode, part, bound), lengths, self._load(decoder.rows)
-            )
-        return found
+            work = functools.partial(decode, part, bound)
+            found = map_chunks(work, _lengths(sources[part]), self._load(bound))
+            stacks += [(part.start + places, stack) for places, stack in found.stacks]
+        return Results(stacks)
 
     @as_input_errors()
     def compile(
@@ -277,17 +296,31 @@ class Generator:
         **details: Any,
     ) -> None:
         """Compiles all that `hypotheses` would, by decoding filler rows alone."""
+
+        def decode(bound: decoding.Decoder, chunk: Chunk) -> Any:
+            return decoding.decode(**self.arguments(chunk, [], bound, 0, 1), **details)
+
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
-            lengths = list(map(len, sources[part]))
-            for device, chunk in spread(lengths, self._load(decoder.rows)):
-                filler = self.arguments(chunk._replace(places=[]), [], bound, 0, 1)
-                with jax.default_device(device):
-                    decoding.decode(**filler, **details)
+            load = self._load(bound)
+            for chunk in spread(_lengths(sources[part]), load):
+                run_chunk(functools.partial(decode, bound), chunk._replace(places=[]), load)
 
-    def _load(self, rows: int) -> Load:
-        return Load(rows, self._size, self._encodings.token_bytes, self.spare_padding)
+    def _load(self, decoder: decoding.Decoder | None = None) -> Load:
+        """With no decoder, it is that of scoring targets."""
+        where, rows = self._placement, decoder.rows if decoder else 1
 
-    @property
+        def fitting(length: int) -> int:
+            max_length = self._max_length(decoder, length) if decoder else length
+            return where.fitting(rows, length, max_length)
+
+        sizes = rows, self._size, self._encodings.token_bytes, self.spare_padding
+        return Load(*sizes, where.devices, where.is_sharded, fitting)
+
+    @functools.cached_property
+    def _placement(self) -> Placement:
+        return Placement(self.model)
+
+    @functools.cached_property
     def _size(self) -> int:
         return sum(map(np.size, jax.tree.leaves(self.model)))
 
@@ -304,22 +337,22 @@ class Generator:
         self, chunk: Chunk, sources: Ids, decoder: decoding.Decoder, seed: int, first_line: int
     ) -> dict[str, Any]:
         """What `decoding.decode` needs for a chunk. A decoder's own `max_length` is the limit."""
-        limits = np.zeros(chunk.size, np.int32)
-        for row, place in enumerate(chunk.places):
-            limits[row] = (
-                0 if self.is_blank(source := sources[place]) else self.limit(decoder, len(source))
-            )
-        longest = max(self._wanted(decoder, length) for length in (1, chunk.length))
+        own = [sources[place] for place in chunk.places]
+        lengths, limits = _lengths(own), np.zeros(chunk.size, np.int32)
+        distinct, index = np.unique(lengths, return_inverse=True)
+        limits[: len(own)] = np.take([self.limit(decoder, n) for n in distinct.tolist()], index)
+        for row in np.flatnonzero(lengths == len(self._blank)).tolist():
+            limits[row] *= not self.is_blank(own[row])
         processors = (decoding.BannedTokens(self.target.special_ids), *decoder.processors)
         return {
             "decoder": dataclasses.replace(
-                decoder, max_length=min(longest, self.positions.room(1)), processors=processors
+                decoder, max_length=self._max_length(decoder, chunk.length), processors=processors
             ),
-            "model": self.model,
+            "model": self._placement.model_on(chunk.device),
             "sources": chunk.pad(sources, self.source.pad_id),
             "encodings": self._encodings.of(chunk, sources),
             "key": jax.random.key(seed),
-            "ids": chunk.take(range(first_line, first_line + len(sources))),
+            "ids": chunk.take(first_line + np.arange(len(sources))),
             "limits": limits,
             "slots": chunk.slots,
         }
@@ -340,7 +373,7 @@ class Generator:
 
         def score(chunk: Chunk) -> jax.Array:
             return decoding.score(
-                self.model,
+                self._placement.model_on(chunk.device),
                 chunk.pad(sources, self.source.pad_id),
                 chunk.pad(targets, self.model.eos_id),
                 chunk.take(target_lengths),
@@ -348,9 +381,13 @@ class Generator:
                 encodings=self._encodings.of(chunk, sources),
             )
 
-        found = map_chunks(score, list(map(max, map(len, sources), target_lengths)), self._load(1))
+        found = map_chunks(score, list(map(max, map(len, sources), target_lengths)), self._load())
         by_pair = dict(zip(distinct, found, strict=True))
         return [by_pair[pair][: len(pair[1])] for pair in pairs]
+
+
+def _lengths(sources: Ids) -> Int[np.ndarray, " lines"]:
+    return np.fromiter(map(len, sources), int, len(sources))
 
 
 def _required_length(decoder: decoding.Decoder) -> int:

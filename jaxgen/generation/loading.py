@@ -15,6 +15,7 @@ from jaxgen.data.published_vocabularies import read_vocabularies
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.generation.generator import Generator
+from jaxgen.generation.placement import on_host, placed
 from jaxgen.generation.pretrained import load_pretrained
 from jaxgen.models.low_precision import in_precision
 from jaxgen.runs.checkpoints import Checkpoints, Which, read_weights
@@ -33,6 +34,7 @@ def load(
     target_language: str | None = None,
     checkpoint: Which = "best",
     precision: Precision = "float32",
+    shard: bool | None = None,
     max_tokens: int | None = None,
     truncate: bool = False,
     trust_code: TrustCode = False,
@@ -47,6 +49,7 @@ def load(
         source_language, target_language: For NLLB and M2M, by the model's codes.
         checkpoint: `best` on the validation data, `latest`, or a step that the run has kept.
         precision: `bfloat16` and `int8` round the operands of products, and change some outputs.
+        shard: Split the weights over this host's devices. By default, if one cannot hold them.
         max_tokens: The longest source. By default 8,192, or what a run was cut to in training.
             It is never more than the model has positions for.
         truncate: Cut longer sources instead of refusing them.
@@ -72,14 +75,17 @@ def load(
     text = TextFormat.parse({"template": template, "chat": chat} | languages)
 
     def load_one(run: Run) -> Generator:
-        if is_folder(run):
-            one = _load_run(RunFolder(str(run)), checkpoint, trust_code, text)
-        elif str(run).startswith("hf:"):
-            one = load_pretrained(str(run).removeprefix("hf:"), text)
-        else:
-            one = _own_generator(run)
-            one = dataclasses.replace(one, source=_in_format(one.source, text))
-        return one if precision == "float32" else _rounded(one, precision)
+        if not (is_folder(run) or str(run).startswith("hf:")):
+            one = _rounded(_own_generator(run), precision)
+            model = placed(one.model, shard) if shard else one.model
+            return dataclasses.replace(one, model=model, source=_in_format(one.source, text))
+        with on_host():  # The devices get the weights only in their last form.
+            if is_folder(run):
+                one = _load_run(RunFolder(str(run)), checkpoint, trust_code, text)
+            else:
+                one = load_pretrained(str(run).removeprefix("hf:"), text, precision)
+            one = _rounded(one, precision)
+        return dataclasses.replace(one, model=placed(one.model, shard))
 
     members = list(map(load_one, runs))
     generator = members[0] if len(runs) == 1 else _ensemble(runs, members)
@@ -154,6 +160,8 @@ def _in_format(source: Vocabulary, text: TextFormat) -> Vocabulary:
 
 
 def _rounded(generator: Generator, precision: Precision) -> Generator:
+    if precision == "float32":
+        return generator
     model = in_precision(generator.model, precision)
     if jax.tree.structure(model) == jax.tree.structure(generator.model):  # type: ignore[operator]
         raise InputError(

@@ -1,12 +1,18 @@
 """One decoded hypothesis, as text."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from itertools import pairwise, repeat
 from typing import Any
 
-from jaxgen.data.vocabulary import Vocabulary
+import numpy as np
+from jaxtyping import ArrayLike, Int, Shaped
+
 from jaxgen.decoding import Hypotheses, Status
 from jaxgen.metrics.segments import as_line
+
+_STATUSES = np.array([status.name.lower() for status in Status], object)
 
 
 @dataclass(frozen=True)
@@ -39,30 +45,38 @@ class Output:
         }
 
 
-def as_outputs(found: Hypotheses, vocabulary: Vocabulary, source_length: int) -> list[Output]:
-    """One line's hypotheses, best first."""
-    lengths = found.lengths.tolist()
-    tokens = [row[:length].tolist() for row, length in zip(found.tokens, lengths, strict=True)]
-    of_line = {
-        name: value.item()
-        for name in ("model_calls", "certified", "gap", "constraint_log_prob")
-        if (value := getattr(found, name, None)) is not None
+def as_outputs(
+    found: Hypotheses,
+    as_texts: Callable[[list[list[int]]], Iterable[str]],
+    source_lengths: Int[np.ndarray, " lines"],
+) -> list[list[Output]]:
+    """Each line's hypotheses, best first. Each array becomes Python's numbers in one call."""
+    n, tokens = found.lengths.shape[1], unpadded(found.tokens, found.lengths)
+    columns: dict[str, Iterable] = {
+        "text": as_texts(tokens),
+        "log_prob": found.log_probs.ravel().tolist(),
+        "score": found.scores.ravel().tolist(),
+        "status": _STATUSES[found.status.ravel()].tolist(),
+        "tokens": tokens,
     }
+    for name in ("model_calls", "certified", "gap", "constraint_log_prob"):
+        if (of_lines := getattr(found, name, None)) is not None:
+            columns[name] = of_lines.repeat(n).tolist()
+    if found.token_log_probs is not None:
+        columns["token_log_probs"] = unpadded(found.token_log_probs, found.lengths)
+    if found.attention is not None:
+        columns["attention"] = [
+            found.attention[line, rank, :length, : source_lengths[line]].tolist()
+            for (line, rank), length in np.ndenumerate(found.lengths)
+        ]
+    outputs = list(map(Output, *(columns.get(one.name, repeat(None)) for one in fields(Output))))
+    return [outputs[first : first + n] for first in range(0, len(outputs), n)]
 
-    def output(rank: int, text: str) -> Output:
-        details: dict[str, Any] = {}
-        if found.token_log_probs is not None:
-            details["token_log_probs"] = found.token_log_probs[rank, : lengths[rank]].tolist()
-        if found.attention is not None:
-            details["attention"] = found.attention[rank, : lengths[rank], :source_length].tolist()
-        return Output(
-            text=text,
-            log_prob=float(found.log_probs[rank]),
-            score=float(found.scores[rank]),
-            status=Status(int(found.status[rank])).name.lower(),
-            tokens=tokens[rank],
-            **of_line,
-            **details,
-        )
 
-    return [output(rank, text) for rank, text in enumerate(vocabulary.decode(tokens))]
+def unpadded(
+    values: Shaped[ArrayLike, "*rows max_length"], lengths: Int[ArrayLike, "*rows"]
+) -> list[list]:
+    """The rows in one list, each cut to its length."""
+    values, lengths = np.asarray(values), np.asarray(lengths)
+    flat = values[np.arange(values.shape[-1]) < lengths[..., None]].tolist()
+    return [flat[start:end] for start, end in pairwise([0, *lengths.cumsum().tolist()])]

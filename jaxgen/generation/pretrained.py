@@ -20,7 +20,7 @@ _TOP_K = 50  # transformers' default, which a model that samples was tried with
 _CLOSE_UP = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
-def load_pretrained(name: str, text: TextFormat) -> Generator:
+def load_pretrained(name: str, text: TextFormat, precision: str = "float32") -> Generator:
     """`name` is a model on the Hugging Face hub, or a folder."""
     if not name:
         raise InputError("hf: needs a name or a folder after it, as in hf:google-t5/t5-small.")
@@ -40,7 +40,9 @@ def load_pretrained(name: str, text: TextFormat) -> Generator:
         limit = LengthLimit(0, defaults["max_length"])
     elif own.max_length:  # It counts the prompt.
         limit = LengthLimit(-1, own.max_length + _ends_early(defaults))
-    model = assemble(config, published.read_weights(files, for_decoding=True)).for_decoding()
+    matrices = "bfloat16" if precision == "bfloat16" else "float32"  # int8 needs their scales.
+    weights = published.read_weights(files, for_decoding=True, matrices=matrices)
+    model = assemble(config, weights).for_decoding()
     return Generator(model, source, target, limit, defaults=defaults, clean_up=_clean_up(files))
 
 

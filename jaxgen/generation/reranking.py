@@ -29,7 +29,7 @@ Texts = str | Path | Iterable[str | Sequence[str]]
 _READING = "source_column", "ref_columns", "group_by", "ref_lists", "header", "encoding"
 _LOADING = (
     "template", "reverse_template", "chat", "source_language", "target_language", "checkpoint",
-    "precision", "max_tokens", "truncate", "trust_code",
+    "precision", "shard", "max_tokens", "truncate", "trust_code",
 )  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Matrix products of rounded operands, for decoding. They are approximate, and never the default.
 
-Only the operands are rounded: sums, and all between the products, stay in float32.
+Only the operands are rounded: sums, and all between the products, stay in float32. On an
+accelerator, where memory is scarce, bfloat16 also holds a Transformer's tables, keys and values.
 """
 
 from typing import Any, TypeVar
@@ -10,6 +11,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int8
 
+from jaxgen.decoding import platforms
+from jaxgen.models.transformer.model import Transformer
+
 Model = TypeVar("Model")
 
 
@@ -18,8 +22,8 @@ class Bfloat16Linear(nnx.Module):
         self.kernel, self.bias = nnx.Param(kernel.astype(jnp.bfloat16)), bias
 
     def __call__(self, inputs: Float[Array, "*length inputs"]) -> Float[Array, "*length outputs"]:
-        rounded = inputs.astype(jnp.bfloat16)
-        outputs = jnp.dot(rounded, self.kernel[...], preferred_element_type=jnp.float32)
+        operands = inputs.astype(jnp.bfloat16), self.kernel[...]
+        outputs = jnp.dot(*operands, precision="default", preferred_element_type=jnp.float32)
         return outputs if self.bias is None else outputs + self.bias[...]
 
 
@@ -45,10 +49,13 @@ _LAYERS = {"bfloat16": Bfloat16Linear, "int8": Int8Linear}
 
 def in_precision(model: Model, precision: str) -> Model:
     """The model, with every linear layer in `float32`, `bfloat16` or `int8`."""
+    rounds_tables = precision == "bfloat16" and not platforms.current().is_host
 
     def convert(_: Any, node: Any) -> Any:
         if getattr(getattr(node, "kernel", None), "ndim", None) == 2:
             return _LAYERS[precision](node.kernel[...], getattr(node, "bias", None))
+        if rounds_tables and isinstance(node, Transformer):
+            node.round_tables()
         return node
 
     return model if precision == "float32" else nnx.recursive_map(convert, model)

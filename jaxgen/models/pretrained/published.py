@@ -79,12 +79,14 @@ def read_config(files: Pretrained) -> TransformerConfig:
     return dataclasses.replace(config, bos_id=start, eos_ids=tuple(ends))
 
 
-def read_weights(files: Pretrained, for_decoding: bool = False) -> dict[str, Any]:
-    """Float32 arrays under the Transformer's own names.
+def read_weights(
+    files: Pretrained, for_decoding: bool = False, matrices: str = "float32"
+) -> dict[str, Any]:
+    """Arrays under the Transformer's own names, in float32 but for the layers' `matrices`.
 
     `for_decoding` lays the matrices out so that the model's method of that name copies none.
     """
-    return SavedWeights(files, read_family(files)).read(read_config(files), for_decoding)
+    return SavedWeights(files, read_family(files)).read(read_config(files), for_decoding, matrices)
 
 
 def dropout(files: Pretrained) -> float:

@@ -37,7 +37,9 @@ class SavedWeights:
             if not (is_shared and self._table(role).equals(decoder))
         ]
 
-    def read(self, config: TransformerConfig, for_decoding: bool = False) -> dict[str, Any]:
+    def read(
+        self, config: TransformerConfig, for_decoding: bool = False, matrices: str = "float32"
+    ) -> dict[str, Any]:
         import jax
 
         from jaxgen.models.transformer.weights import weight_shapes
@@ -48,16 +50,22 @@ class SavedWeights:
             list(self._sources(name, np.broadcast_to(np.float32(0), shape), config))
         output = "embedding/embedding" if config.tied_output else "output_embedding/embedding"
 
-        def read_one(name: str) -> Any:
-            transposes = for_decoding and (name == output or name.endswith("/weight"))
-            shape = shapes[name]
-            weight = aligned_zeros(shape[::-1]).T if transposes else aligned_zeros(shape)
+        def transposes(name: str) -> bool:
+            return for_decoding and (name == output or name.endswith("/weight"))
+
+        def read_one(name: str) -> np.ndarray:
+            shape, dtype = shapes[name], matrices if name.endswith("/weight") else "float32"
+            weight = aligned_zeros(shape[::-1] if transposes(name) else shape, dtype)
+            weight = weight.T if transposes(name) else weight
             for tensor, part in self._sources(name, weight, config):
                 tensor.read_into(part)
-            return weight if transposes else jax.device_put(weight, may_alias=True)
+            return weight
 
         with ThreadPoolExecutor(_READERS) as pool:
-            return dict(zip(shapes, pool.map(read_one, shapes), strict=True))
+            return {  # On this thread, whose default device the caller may have set.
+                name: weight if transposes(name) else jax.device_put(weight, may_alias=True)
+                for name, weight in zip(shapes, pool.map(read_one, shapes), strict=True)
+            }
 
     def _sources(
         self, name: str, weight: np.ndarray, config: TransformerConfig

@@ -67,8 +67,8 @@ def list_tensors(paths: Sequence[Path]) -> dict[str, Tensor]:
     return tensors
 
 
-def aligned_zeros(shape: tuple[int, ...]) -> Float[np.ndarray, "..."]:
-    size = 4 * math.prod(shape)
+def aligned_zeros(shape: tuple[int, ...], dtype: str = "float32") -> Float[np.ndarray, "..."]:
+    size = np.dtype(dtype).itemsize * math.prod(shape)
     room = np.zeros(size + _ALIGNMENT, np.uint8)
     start = -room.ctypes.data % _ALIGNMENT
-    return room[start : start + size].view(np.float32).reshape(shape)
+    return room[start : start + size].view(dtype).reshape(shape)

@@ -74,7 +74,7 @@ def attend(
     peak = jax.lax.stop_gradient(scores.max(-1, keepdims=True))
     weights = jnp.exp(scores - peak)
     total = weights.sum(-1, keepdims=True)
-    weighted = _product("hgqs,hsd->hgqd", weights.astype(queries.dtype), known.values)
+    weighted = _product("hgqs,hsd->hgqd", weights, known.values)
     return Attended(weighted, peak, total), (weights / total).mean((0, 1))
 
 
@@ -113,5 +113,5 @@ class WholeSequence(Part):
         return jax.tree.map(lambda part: jnp.moveaxis(part[:, :, :, 0], 0, 2), each), new
 
 
-def _product(subscripts: str, left: Array, right: Array) -> Array:
-    return jnp.einsum(subscripts, left, right, preferred_element_type=jnp.float32)
+def _product(subscripts: str, left: Array, kept: Array) -> Array:
+    return jnp.einsum(subscripts, left.astype(kept.dtype), kept, preferred_element_type=jnp.float32)

@@ -53,6 +53,7 @@ class OneStep(Part):
         self, queries: Queries, new: KeysAndValues, cache: KeysAndValues
     ) -> tuple[Attended, KeysAndValues]:
         (rows, room), blocks = self.ancestors.shape, len(cache.keys)
+        new = jax.tree.map(lambda part: part.astype(cache.keys.dtype), new)
         last, place = split_index(self.position, room // blocks)
         cache = KeysAndValues(
             jax.lax.dynamic_update_slice(cache.keys, new.keys[None], (last, 0, 0, place * rows)),

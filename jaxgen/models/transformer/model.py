@@ -1,5 +1,6 @@
 """The Transformer (Vaswani et al. 2017), written for one example. It is a step model."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax
@@ -90,8 +91,17 @@ class Transformer(nnx.Module):
             model.output = nnx.data(
                 Linear(getattr(self, name).embedding.get_value(), self.logit_bias)
             )
-            setattr(model, name, _Columns(model.output.kernel[...]))
+            setattr(model, name, _Columns(model.output.kernel.get_value()))
         return model
+
+    def round_tables(self) -> None:
+        """To the type of `output`, in which a search then also keeps its keys and values."""
+        for name in ("embedding", "source_embedding", "output_embedding"):
+            if self.output and (table := getattr(self, name, None)):
+                columns = self.output.kernel.get_value()
+                if not isinstance(table, _Columns):
+                    columns = table.embedding[...].T.astype(columns.dtype)
+                setattr(self, name, _Columns(columns))
 
     def with_max_length(self, max_length: int) -> "Transformer":
         model = jax.tree.map(lambda leaf: leaf, self)
@@ -167,15 +177,19 @@ class Transformer(nnx.Module):
     @full_precision
     def memory_of(self, source: Int[Array, " source"], encoding: Encoding) -> Memory:
         if self.is_language_model:
-            return Memory(tuple(KeysAndValues(k.mT, v) for k, v in encoding), source)
+            return self._kept((KeysAndValues(k.mT, v) for k, v in encoding), source)
         layers = (layer.cross_attention.remember(encoding) for layer in self.decoder.layers)
-        return Memory(tuple(layers), source)
+        return self._kept(layers, source)
+
+    def _kept(self, layers: Iterable[KeysAndValues], source: Int[Array, " source"]) -> Memory:
+        dtype = self.output_table.dtype
+        return Memory(jax.tree.map(lambda part: part.astype(dtype), tuple(layers)), source)
 
     def _memory(self, source: Int[Array, " source"], drop: Dropout) -> Memory:
         source = jnp.asarray(source)
         found = self._read(source, jnp.arange(source.size), jnp.minimum(source, 0), drop)
         if self.is_language_model:
-            return Memory(found.keys_and_values, source)
+            return self._kept(found.keys_and_values, source)
         return self.memory_of(source, found.hidden)
 
     def _read(
@@ -196,7 +210,7 @@ class Transformer(nnx.Module):
 
 
 class _Columns(nnx.Module):
-    """Embeddings that share the output layer's transposed table."""
+    """Embeddings in a transposed table, which the output layer may share."""
 
     def __init__(self, columns: Float[Array, "width vocab"]) -> None:
         self.columns = nnx.Param(columns)
@@ -207,7 +221,7 @@ def _embed(
     table: nnx.Embed | _Columns, tokens: Int[Array, " length"]
 ) -> Float[Array, "length width"]:
     if isinstance(table, _Columns):
-        return table.columns[...][:, jnp.maximum(tokens, 0)].T
+        return table.columns[...][:, jnp.maximum(tokens, 0)].T.astype(jnp.float32)
     return look_up(table.embedding[...], jnp.maximum(tokens, 0))
 
 
