@@ -14,13 +14,14 @@ Edges = str | Sequence[int] | None
 def length_groups(sources: Sequence[str], edges: Edges = None) -> dict[str, Int[np.ndarray, " _"]]:
     """Each group's name and segments, by default for the quartiles. Empty groups are left out.
 
-    A length counts words between spaces; or characters, if most sources are a single such word.
+    A length counts words between spaces; or characters, if most sources are a single such word
+    in each column.
 
     >>> length_groups(["a b", "a b c d e", "a b c", "a b c d"], edges=[3])
     {'2-3 words': array([0, 2]), '4-5 words': array([1, 3])}
     """
     lengths, unit = np.array([len(source.split()) for source in sources]), "words"
-    if np.median(lengths) <= 1:
+    if np.median([len(source.replace("\t", "").split()) for source in sources]) <= 1:
         lengths, unit = np.array([len(source.strip()) for source in sources]), "characters"
     ends = np.quantile(lengths, [0.25, 0.5, 0.75]) if edges is None else _numbers(edges)
     places = np.searchsorted(ends, lengths)
