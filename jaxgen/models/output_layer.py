@@ -37,6 +37,21 @@ class OutputLayer:
         return jnp.zeros(len(self.table), self.table.dtype) if self.bias is None else self.bias
 
 
+class NoLayer:
+    """In place of an `OutputLayer`, where the features are the logits."""
+
+    @staticmethod
+    def logits(features: Array) -> Array:
+        return features.astype(jnp.float32)
+
+    @staticmethod
+    def log_probs(features: Array, targets: Array) -> tuple[Array, Array]:
+        log_probs = jax.nn.log_softmax(features.astype(jnp.float32))
+        of_target = jnp.where(jax.nn.one_hot(targets, features.shape[-1], dtype=bool), log_probs, 0)
+        # A token that the model rules out takes no part in smoothing.
+        return of_target.sum(-1), log_probs.mean(-1, where=log_probs > -1e8)
+
+
 def _product(left: Array, right: Array) -> Array:
     return jnp.dot(left, right, precision="highest", preferred_element_type=jnp.float32)
 

@@ -11,7 +11,7 @@ import numpy as np
 from flax import nnx
 
 from jaxgen.errors import InputError
-from jaxgen.models.lstm.seq2seq import Seq2Seq
+from jaxgen.models.lstm.monotonic import new_lstm
 from jaxgen.models.seeded import seeded
 
 Weights = dict[str, Any]  # arrays, under names such as "decoder/0/recur/kernel"
@@ -24,7 +24,7 @@ class ModelSpec:
     settings: Any
     source_size: int
     target_size: int
-    constructor: Callable[..., Any] = Seq2Seq
+    constructor: Callable[..., Any] = new_lstm
 
     @property
     def outline(self) -> Any:

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, UInt32
 from jaxgen.data.batches import PairBatch
 from jaxgen.decoding.model import sized
 from jaxgen.models.dropout import NO_DROPOUT, Dropout
+from jaxgen.models.output_layer import NoLayer
 from jaxgen.models.seeded import seeded
 
 PerToken = Float[Array, "rows length"]
@@ -72,7 +73,7 @@ class ForcedBatch:
 
     def cross_entropy(self, logits: Logits | None = None) -> PerToken:
         """With the run's label smoothing. Of the first draw, it is cheapest given no `logits`."""
-        log_probs = self._log_probs if logits is None else _NoLayer.log_probs(logits, self.targets)
+        log_probs = self._log_probs if logits is None else NoLayer.log_probs(logits, self.targets)
         of_target, mean = (values.reshape(self.targets.shape) for values in log_probs)
         return -(1 - self._smoothing) * of_target - self._smoothing * mean
 
@@ -118,19 +119,4 @@ def has_fast_path(model: Any) -> bool:
 
 
 def _output_layer(model: Any) -> Any:
-    return model.output_layer() if has_fast_path(model) else _NoLayer
-
-
-class _NoLayer:
-    """In place of an `OutputLayer`, where the features are the logits."""
-
-    @staticmethod
-    def logits(features: Array) -> Array:
-        return features.astype(jnp.float32)
-
-    @staticmethod
-    def log_probs(features: Array, targets: Array) -> tuple[Array, Array]:
-        log_probs = jax.nn.log_softmax(features.astype(jnp.float32))
-        of_target = jnp.where(jax.nn.one_hot(targets, features.shape[-1], dtype=bool), log_probs, 0)
-        # A token that the model rules out takes no part in smoothing.
-        return of_target.sum(-1), log_probs.mean(-1, where=log_probs > -1e8)
+    return model.output_layer() if has_fast_path(model) else NoLayer

@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,6 +23,7 @@ VARIANTS = {
     "dot": {"attention": "dot", "layers": 2, "first_state": "embedding-sum"},
     "additive": {"attention": "additive", "input_feeding": True, "embeddings": "shared"},
     "copying": {"copy_source": True},
+    "monotonic": {"attention": "monotonic", "copy_source": True},
 }
 
 
@@ -119,6 +122,40 @@ def test_the_loss_and_its_gradient_equal_plain_cross_entropy(variant, smoothing)
 
     found, expected = (jax.jit(jax.value_and_grad(loss))(weights) for loss in (ours, plain))
     jax.tree.map(lambda *both: np.testing.assert_allclose(*both, atol=1e-4), found, expected)
+
+
+def test_monotonic_attention_sums_over_every_alignment():
+    spec, weights = build(**VARIANTS["monotonic"])
+    model, source, target = spec.assemble(weights), SOURCES[0], TARGETS[0, :3]
+
+    @jax.jit
+    def tables(model):
+        memory, state = model.init(source)
+        for token in [1, *target[:-1]]:
+            embedded = model.target_embedding.embedding[token] * 6**0.5
+            state, hidden = model._recur(state, model.decoder[0].project(embedded), Dropout())
+            found.append(model._score(memory, model.query_norm(hidden), embedded, token))
+        return found
+
+    found = []
+    steps, total = jax.device_get(tables(model)), 0
+    for path in itertools.product(range(5), repeat=3):
+        chance = 1
+        for (emissions, moves), i, j, token in zip(steps, (0, *path), path, target, strict=False):
+            near = dict(zip((0, 1, 2, 3, -1), moves.near[:, i], strict=True)).get(j - i, 0)
+            chance *= (near + moves.far[i]) * moves.content[j] * emissions[j, token]
+        total += chance
+
+    log_probs, attention = jax.jit(stepwise)(model, source, target)
+    assert log_probs[np.arange(3), target].sum() == pytest.approx(np.log(total), abs=1e-4)
+    np.testing.assert_allclose(attention.sum(1), 1, atol=1e-5)
+
+
+def test_monotonic_gradients_stay_finite_when_the_model_is_sure_and_wrong():
+    spec, weights = build(**VARIANTS["monotonic"])
+    loss = jax.grad(lambda w: cross_entropy(spec.assemble(w), SOURCES, TARGETS).sum())
+    gradients = jax.jit(loss)(jax.tree.map(lambda weight: 30 * weight, weights))
+    assert all(np.isfinite(gradient).all() for gradient in gradients.values())
 
 
 def test_dropout_drops_its_share_keeps_the_mean_and_is_independent_between_sites():

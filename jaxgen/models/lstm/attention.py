@@ -42,15 +42,11 @@ class Attention(nnx.Module):
         keys = states if self.kind == "dot" else self.key(joined)
         return Annotations(keys, self.value(joined), real)
 
-    def __call__(
-        self, source: Annotations, query: Float[Array, "hidden"]
-    ) -> tuple[Float[Array, "embedding"], Float[Array, "source"]]:
-        """The context, and the weights that made it."""
+    def weights(self, source: Annotations, query: Float[Array, "hidden"]) -> Float[Array, "source"]:
         if self.kind == "additive":
             energies = self.energy(jnp.tanh(source.keys + self.query(query)))[:, 0]
         else:
             energies = source.keys @ query * query.size**-0.5
         # Finite, so that a filler row with no real position gives no NaN.
         lowest = jnp.finfo(jnp.float32).min
-        weights = jax.nn.softmax(jnp.where(source.real, energies.astype(jnp.float32), lowest))
-        return weights.astype(query.dtype) @ source.values, weights
+        return jax.nn.softmax(jnp.where(source.real, energies.astype(jnp.float32), lowest))

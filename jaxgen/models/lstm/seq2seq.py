@@ -60,14 +60,19 @@ class Seq2Seq(nnx.Module):
         self.decoder = nnx.List(LSTM(size, hidden, rngs) for size in input_sizes)
         if settings.input_feeding:
             self.feed = nnx.Linear(embedding, 4 * hidden, use_bias=False, rngs=rngs)
-        self.readout = nnx.Linear(hidden, embedding, rngs=rngs)
         if settings.attention != "none":
             self.attend = Attention(settings, rngs)
             self.query_norm = nnx.RMSNorm(hidden, rngs=rngs)
-            self.feature_norm = nnx.RMSNorm(embedding, rngs=rngs)
-        self.output = Softmax(settings, target_size, rngs)
+        self._add_readout(target_size, rngs)
         self.projected: nnx.Param | None = None
         self.match: Linear | None = None
+
+    def _add_readout(self, target_size: int, rngs: nnx.Rngs) -> None:
+        settings = self.settings
+        self.readout = nnx.Linear(settings.hidden_size, settings.embedding_size, rngs=rngs)
+        if settings.attention != "none":
+            self.feature_norm = nnx.RMSNorm(settings.embedding_size, rngs=rngs)
+        self.output = Softmax(settings, target_size, rngs)
 
     @staticmethod
     def draw_weights(shapes: Mapping[str, tuple[int, ...]], seed: int) -> dict[str, np.ndarray]:
@@ -122,7 +127,7 @@ class Seq2Seq(nnx.Module):
     ) -> Float[Array, "target embedding"] | Readout:
         """What the output layer reads at every position, with the products outside the scan."""
         memory, state = self._encode(source, look_up(self._source_table, source), drop.fork(0))
-        embedded = drop.fork(1)(_scaled(look_up(self._target_table, previous)))
+        embedded = drop.fork(1)(scaled(look_up(self._target_table, previous)))
         projected = self.decoder[0].project(embedded)
         positions = jnp.arange(previous.size)
 
@@ -153,13 +158,13 @@ class Seq2Seq(nnx.Module):
 
     @full_precision
     def _project(self, token: Int[Array, "*tokens"]) -> Float[Array, "*tokens 4*hidden"]:
-        return self.decoder[0].project(_scaled(self._target_table[token]))
+        return self.decoder[0].project(scaled(self._target_table[token]))
 
     def _encode(
         self, source: Int[Array, "source"], rows: Float[Array, "source embedding"], drop: Dropout
     ) -> tuple[Memory, State]:
         real = source != self.pad_id
-        embedded = drop.fork(0)(_scaled(rows))
+        embedded = drop.fork(0)(scaled(rows))
         states, summaries = self.encoder(embedded, real, drop.fork(1))
         annotations = None
         if self.settings.attention != "none":
@@ -188,7 +193,8 @@ class Seq2Seq(nnx.Module):
         if memory.annotations is None:
             return self.readout(drop(hidden)), jnp.zeros(memory.source.shape)
         query = self.query_norm(hidden)
-        context, weights = self.attend(memory.annotations, query)
+        weights = self.attend.weights(memory.annotations, query)
+        context = weights.astype(query.dtype) @ memory.annotations.values
         return self.feature_norm(self.readout(drop(query)) + context), weights
 
     @property
@@ -204,6 +210,6 @@ class Seq2Seq(nnx.Module):
         return getattr(self, "output_embedding", self.target_embedding).embedding[...]
 
 
-def _scaled(rows: Float[Array, "*length embedding"]) -> Float[Array, "*length embedding"]:
+def scaled(rows: Float[Array, "*length embedding"]) -> Float[Array, "*length embedding"]:
     # A table's rows have about unit norm, which suits the output layer; LSTMs want unit entries.
     return rows * rows.shape[-1] ** 0.5

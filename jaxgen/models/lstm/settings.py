@@ -19,7 +19,7 @@ class LSTMSettings(Settings):
     first_state: Literal["zero", "embedding-sum"] = "zero"
     embeddings: Literal["separate", "shared"] = "separate"
     tied_output: bool = True
-    attention: Literal["none", "dot", "bilinear", "additive"] = "bilinear"
+    attention: Literal["none", "dot", "bilinear", "additive", "monotonic"] = "bilinear"
     input_feeding: bool = False
     copy_source: bool = False
 
@@ -29,6 +29,10 @@ class LSTMSettings(Settings):
             raise ValueError("model.hidden_size must be even: each direction gets half of it.")
         if self.copy_source and self.attention == "none":
             raise ValueError("model.copy_source needs attention. Set model.attention=bilinear.")
+        if self.input_feeding and self.attention == "monotonic":
+            raise ValueError(
+                "model.input_feeding needs soft attention. Set model.attention=bilinear."
+            )
         return self
 
     @property
