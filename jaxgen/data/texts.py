@@ -37,7 +37,10 @@ def check_source(source: object, name: str) -> str:
 
 
 def check_sources(sources: Iterable[Source], name: str) -> Iterator[str]:
-    return (check_source(one, f"{name}[{n}]") for n, one in enumerate(items(sources, name)))
+    return (
+        one if isinstance(one, str) and one.isprintable() else check_source(one, f"{name}[{n}]")
+        for n, one in enumerate(items(sources, name))
+    )
 
 
 def clean_text(text: object, name: str, *, nfc: bool = True) -> str:

@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 from jaxgen.data.layout import OPENING_SPACE, decompose, escape, recompose, unescape
 from jaxgen.data.lines import compose
 from jaxgen.data.sources import split_columns, split_tags
+from jaxgen.data.word_cache import WordCache
 from jaxgen.errors import InputError
 from jaxgen.settings import Settings
 
@@ -134,6 +135,7 @@ class SentencePieceTokenizer:
         self._marks = {self._escaped_pieces[n]: n for n in marks}
         self.special_ids = (self.pad_id, self.bos_id, self.unknown_id, *self._marks.values())
         self._known = set("".join(p for p in self._escaped_pieces if p not in self._marks))
+        self._words = WordCache(self._encode_one, self.unknown_id)
 
     @classmethod
     def read(
@@ -220,7 +222,9 @@ class SentencePieceTokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         if len(self._columns) == 1:
-            return [[*ids, self.eos_id] for ids in self._encode_text(texts)]
+            for ids in (found := self._encode_text(texts)):
+                ids.append(self.eos_id)
+            return found
         cells = zip(*(split_columns(text, len(self._columns)) for text in texts), strict=True)
         columns = [
             self._encode_tags(column) if kind == "tags" else self._encode_text(column)
@@ -238,20 +242,37 @@ class SentencePieceTokenizer:
         return [[self._marks.get(piece, self.unknown_id) for piece in row] for row in pieces]
 
     def _encode_text(self, texts: Sequence[str]) -> list[list[int]]:
-        def spelt(text: str) -> str:
-            return (decompose if self.decomposes else str)(escape(text, self._known))
+        # BPE's scores are ranks. A unigram model's ties depend on the words before.
+        if not self._processor.get_score(len(self) - 1).is_integer():
+            return self._encode_whole(texts)
+        found = list(map(self._words.encode, texts))
+        places = [place for place, ids in enumerate(found) if self.unknown_id in ids]
+        for place, ids in zip(places, self._encode_whole([texts[n] for n in places]), strict=True):
+            found[place] = ids
+        return found
 
-        found = self._processor.encode(list(map(spelt, texts)))
+    def _encode_whole(self, texts: Sequence[str]) -> list[list[int]]:
+        found = self._processor.encode(list(map(self._spelt, texts))) if texts else []
         for place, ids in enumerate(found):
             if self.unknown_id in ids:  # In a vocabulary of words, a tab joins two into a new one.
-                apart = self._processor.encode(spelt(tidy(texts[place])))
+                apart = self._encode_one(tidy(texts[place]))
                 found[place] = min(ids, apart, key=lambda row: row.count(self.unknown_id))
         return found
 
+    def _encode_one(self, text: str) -> list[int]:
+        return self._processor.encode(self._spelt(text))
+
+    def _spelt(self, text: str) -> str:
+        return (decompose if self.decomposes else str)(escape(text, self._known))
+
+    @functools.cached_property
+    def _printed(self) -> list[str]:
+        pieces = enumerate(self.piece_bytes)
+        return [" ⁇ " if n == self.unknown_id else spelt.decode() for n, spelt in pieces]
+
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        printed, unknown = self.piece_bytes, " ⁇ ".encode()
-        rows = ([unknown if n == self.unknown_id else printed[n] for n in row] for row in ids)
-        texts = [b"".join(row).decode() for row in rows]
+        printed = self._printed
+        texts = ["".join([printed[n] for n in row]) for row in ids]
         texts = list(map(recompose, texts)) if self.decomposes else texts
         if OPENING_SPACE in self._known:
             return [text.removeprefix(" ") for text in texts]

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Int
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxgen import hosts
 from jaxgen.decoding import platforms
@@ -52,22 +53,28 @@ class Load(NamedTuple):
     fitting: Callable[[int], int] = lambda length: sys.maxsize
 
 
+class Ragged:
+    """Lines of ids, also end to end in one array, so that no chunk has to loop over its lines."""
+
+    def __init__(self, lines: Sequence[Sequence[int]]) -> None:
+        self.lines, self.lengths = lines, np.fromiter(map(len, lines), int, len(lines))
+        self.starts = self.lengths.cumsum() - self.lengths
+        self.tokens = np.fromiter(itertools.chain.from_iterable(lines), np.int32)
+
+
 class Chunk(NamedTuple):
     """Lines of like length. Filler rows make up the size. With refills, they cost nothing."""
 
-    places: list[int]
+    places: Places
     size: int
     length: int
     slots: int
     device: Any = None
 
-    def pad(self, rows: Sequence[Sequence[int]], pad_id: int) -> Int[np.ndarray, "size length"]:
-        own = [rows[place] for place in self.places]
-        lengths = np.fromiter(map(len, own), np.int32, len(own))
-        padded = np.full((self.size, self.length), pad_id, np.int32)
-        tokens = np.fromiter(itertools.chain.from_iterable(own), np.int32, lengths.sum())
-        padded[: len(own)][np.arange(self.length) < lengths[:, None]] = tokens
-        return padded
+    def pad(self, rows: Ragged, pad_id: int) -> Int[np.ndarray, "size length"]:
+        onward = sliding_window_view(np.pad(rows.tokens, (0, self.length)), self.length)
+        is_real = np.arange(self.length, dtype=np.int32) < self.take(rows.lengths)[:, None]
+        return np.where(is_real, onward[self.take(rows.starts)], np.int32(pad_id))
 
     def take(self, values: Sequence[int] | np.ndarray) -> Int[np.ndarray, " size"]:
         """One number for each row, and zero for the filler."""
@@ -112,7 +119,7 @@ def map_chunks(work: Callable[[Chunk], Any], lengths: Lengths, load: Load) -> Re
     def run(chunk: Chunk) -> tuple[np.ndarray, Any]:
         with platforms.using(platform):
             stack = run_chunk(work, chunk, load)
-        return np.array(chunk.places), jax.tree.map(lambda leaf: leaf[: len(chunk.places)], stack)
+        return chunk.places, jax.tree.map(lambda leaf: leaf[: len(chunk.places)], stack)
 
     with ThreadPoolExecutor(_workers()) as pool:
         own = {int(pair[0][0]): pair for pair in pool.map(run, spread(lengths, load))}
@@ -132,7 +139,7 @@ def spread(lengths: Lengths, load: Load) -> Iterator[Chunk]:
     share = hosts.own_share(len(lengths))
     own = np.arange(share.start, share.stop, share.step)
     for device, chunk in zip(itertools.cycle(load.devices), plan(np.take(lengths, own), load)):
-        yield chunk._replace(places=own[chunk.places].tolist(), device=device)
+        yield chunk._replace(places=own[chunk.places], device=device)
 
 
 def plan(lengths: Lengths, load: Load) -> Iterator[Chunk]:
@@ -152,14 +159,21 @@ def _by_padded_length(
 ) -> dict[int, Places]:
     """Longest first. A few lines join longer ones, where that is cheaper than another program."""
     longest_first = np.argsort(-lengths, kind="stable")
-    distinct, index = np.unique(lengths[longest_first], return_inverse=True)
-    padded = np.array([rounded(max(_SHORTEST, length)) for length in distinct.tolist()])[index]
+    padded = by_length(lambda length: rounded(max(_SHORTEST, length)), lengths[longest_first])
     groups: dict[int, list[Places]] = {}
     for length in np.unique(padded)[::-1].tolist():
         places, longer = longest_first[padded == length], min(groups, default=length)
         joins = len(places) * (longer - length) <= SPARE_PADDING + load.spare_padding
         groups.setdefault(longer if joins else length, []).append(places)
     return {length: np.concatenate(parts) for length, parts in groups.items()}
+
+
+def by_length(function: Callable[[int], int], lengths: Int[np.ndarray, " lines"]) -> np.ndarray:
+    """`function` of each length, called once for each that occurs."""
+    table = np.bincount(lengths)
+    for length in np.flatnonzero(table).tolist():
+        table[length] = function(length)
+    return table[lengths]
 
 
 def _for_small_model(places: Places, length: int, load: Load) -> Iterator[Chunk]:
@@ -201,7 +215,7 @@ def _shares(
     count = min(count, math.ceil(len(places) / fewest))
     for first in range(count):  # Dealt back and forth, so that the first has no more than the last.
         turns = (np.arange(n, len(places), 2 * count) for n in (first, 2 * count - 1 - first))
-        yield Chunk(places[np.sort(np.concatenate([*turns]))].tolist(), size, length, slots)
+        yield Chunk(places[np.sort(np.concatenate([*turns]))], size, length, slots)
 
 
 def _power_of_two(count: int) -> int:

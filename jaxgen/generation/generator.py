@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Int
 
 from jaxgen import compile_cache, decoding
 from jaxgen.console import log
@@ -21,13 +21,22 @@ from jaxgen.data.tokens import chunks
 from jaxgen.data.vocabulary import Vocabulary
 from jaxgen.decoding.decoder import check_decoder
 from jaxgen.errors import InputError
-from jaxgen.generation.batching import Chunk, Load, Results, map_chunks, run_chunk, spread
+from jaxgen.generation.batching import (
+    Chunk,
+    Load,
+    Ragged,
+    Results,
+    by_length,
+    map_chunks,
+    run_chunk,
+    spread,
+)
 from jaxgen.generation.constraining import check_line_counts, room_for_constraints, with_automata
 from jaxgen.generation.encodings import GRID_BYTES, Encodings
 from jaxgen.generation.errors import as_input_errors
 from jaxgen.generation.intake import MAX_TOKENS, Intake
 from jaxgen.generation.mbr_utilities import compiled_stage, text_stage
-from jaxgen.generation.outputs import Output, as_outputs
+from jaxgen.generation.outputs import Output, as_outputs, unpadded
 from jaxgen.generation.overlap import overlapped
 from jaxgen.generation.placement import Placement
 from jaxgen.generation.positions import Positions
@@ -36,6 +45,9 @@ from jaxgen.generation.rescoring import score_rows
 compile_cache.repair_on_read()
 
 WINDOW = 4096  # lines that are read, sorted and decoded together
+_AT_LIMIT = "%d outputs were truncated at the length limit. Raise the setting max_length."
+_OUT_OF_POSITIONS = "%d outputs were truncated where the model's positions end."
+_NO_OUTPUT = "%d lines have no output that the settings allow, and are left blank."
 
 Ids = Sequence[Sequence[int]]
 
@@ -89,7 +101,7 @@ class Generator:
 
         A decoder's name and `settings` are those of `--decoder` and `-s`, as in `width=10`.
         """
-        return [outputs[0].text for outputs in self.stream(lines, decoder, seed=seed, **settings)]
+        return list(self._stream(self._best_texts, lines, decoder, seed=seed, **settings))
 
     def stream(
         self,
@@ -107,11 +119,24 @@ class Generator:
 
         `name` is the input's name in messages.
         """
+        settings |= {"token_log_probs": token_log_probs, "attention": attention}
+        return self._stream(self._outputs, lines, decoder, seed, window, name, **settings)
+
+    def _stream(
+        self,
+        convert: Callable[[Results, Ids, decoding.Decoder], list],
+        lines: Iterable[Source],
+        decoder: decoding.Decoder | str | None,
+        seed: int,
+        window: int = WINDOW,
+        name: str = "the input",
+        **settings: Any,
+    ) -> Iterator:
         from jaxgen.generation.decoders import make_decoder  # It imports this module.
 
+        details = {key: settings.pop(key, False) for key in ("token_log_probs", "attention")}
         if settings or decoder is None or isinstance(decoder, str):
             decoder = make_decoder(decoder, settings, self)
-        details = {"token_log_probs": token_log_probs, "attention": attention}
         with as_input_errors():
             check_decoder(decoder)
         intake = self.intake(name)
@@ -125,28 +150,25 @@ class Generator:
         windows = ((intake.lines_read + 1, intake(part), part) for part in parts)
         # Whoever asks for small windows may wait for an answer before giving the next line.
         searched = overlapped(search, windows) if window >= WINDOW else map(search, windows)
-        truncated = filled = failed = 0
+        warnings: Counter[str] = Counter()
         for sources, found in searched:
-            for source, outputs in zip(sources, self._texts(found, sources, decoder), strict=True):
-                if (best := outputs[0]).status != "finished":
-                    is_full = len(best.tokens) >= self.positions.room(len(source))
-                    truncated += best.status == "truncated" and not is_full
-                    filled += best.status == "truncated" and is_full
-                    failed += best.status == "empty" and not self.is_blank(source)
-                yield outputs
+            warnings.update(self._warnings(found, sources))
+            yield from convert(found, sources, decoder)
         check_line_counts(decoder, name, intake.lines_read)
         intake.report()
-        if truncated:
-            log.warning(
-                "%d outputs were truncated at the length limit. Raise the setting max_length.",
-                truncated,
-            )
-        if filled:
-            log.warning("%d outputs were truncated where the model's positions end.", filled)
-        if failed:
-            log.warning(
-                "%d lines have no output that the settings allow, and are left blank.", failed
-            )
+        for warning, count in warnings.items():
+            log.warning(warning, count)
+
+    def _warnings(self, found: Results, sources: Ids) -> Iterator[str]:
+        """One for each line whose best output is not finished."""
+        for places, stack in found.stacks:
+            for row in np.flatnonzero(stack.status[:, 0] != decoding.Status.FINISHED):
+                source = sources[places[row]]
+                if stack.status[row, 0] == decoding.Status.TRUNCATED:
+                    is_full = stack.lengths[row, 0] >= self.positions.room(len(source))
+                    yield _OUT_OF_POSITIONS if is_full else _AT_LIMIT
+                elif not self.is_blank(source):
+                    yield _NO_OUTPUT
 
     def score(self, sources: Sequence[Source], targets: Sequence[str | Output]) -> list[float]:
         """The log-probability of each target, end token included, given its source.
@@ -237,7 +259,7 @@ class Generator:
 
     def search(self, sources: Ids, decoder: decoding.Decoder, **options: Any) -> list[list[Output]]:
         """`hypotheses`, as text."""
-        return self._texts(self.hypotheses(sources, decoder, **options), sources, decoder)
+        return self._outputs(self.hypotheses(sources, decoder, **options), sources, decoder)
 
     def outputs(
         self, found: decoding.Hypotheses, decoder: decoding.Decoder, source_length: int = 0
@@ -246,9 +268,15 @@ class Generator:
         stack = jax.tree.map(lambda leaf: np.asarray(leaf)[None], found)
         return as_outputs(stack, self._speller(decoder), np.array([source_length]))[0]
 
-    def _texts(self, found: Results, sources: Ids, decoder: decoding.Decoder) -> list[list[Output]]:
-        spell, lengths = self._speller(decoder), _lengths(sources)
+    def _outputs(
+        self, found: Results, sources: Ids, decoder: decoding.Decoder
+    ) -> list[list[Output]]:
+        spell, lengths = self._speller(decoder), np.fromiter(map(len, sources), int)
         return found.convert(lambda stack, places: as_outputs(stack, spell, lengths[places]))
+
+    def _best_texts(self, found: Results, _: Ids, decoder: decoding.Decoder) -> list[str]:
+        spell = self._speller(decoder)
+        return found.convert(lambda all_, _: spell(unpadded(all_.tokens[:, 0], all_.lengths[:, 0])))
 
     def _speller(self, decoder: decoding.Decoder) -> Callable[[Ids], Iterable[str]]:
         """Under a constraint, the spaces stay as it saw them."""
@@ -272,16 +300,17 @@ class Generator:
         A transducer reads `texts`, or else the ids as text, which have lost what was unknown.
         """
 
-        def decode(part: slice, bound: decoding.Decoder, chunk: Chunk) -> Any:
-            arguments = self.arguments(chunk, sources[part], bound, seed, first_line + part.start)
-            lines = (part.start + place for place in chunk.places)
+        def decode(first: int, rows: Ragged, bound: decoding.Decoder, chunk: Chunk) -> Any:
+            arguments = self.arguments(chunk, rows, bound, seed, first_line + first)
+            lines = first + chunk.places
             said = (texts[i] if texts else self.source.decode([sources[i]])[0] for i in lines)
             return text_stage(decoder, decoding.decode(**arguments, **details), self.target, said)
 
         stacks = []
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
-            work = functools.partial(decode, part, bound)
-            found = map_chunks(work, _lengths(sources[part]), self._load(bound))
+            rows = Ragged(sources[part])
+            work = functools.partial(decode, part.start, rows, bound)
+            found = map_chunks(work, rows.lengths, self._load(bound))
             stacks += [(part.start + places, stack) for places, stack in found.stacks]
         return Results(stacks)
 
@@ -298,12 +327,13 @@ class Generator:
         """Compiles all that `hypotheses` would, by decoding filler rows alone."""
 
         def decode(bound: decoding.Decoder, chunk: Chunk) -> Any:
-            return decoding.decode(**self.arguments(chunk, [], bound, 0, 1), **details)
+            return decoding.decode(**self.arguments(chunk, Ragged([]), bound, 0, 1), **details)
 
         for part, bound in self._with_automata(sources, decoder, first_line, texts):
             load = self._load(bound)
-            for chunk in spread(_lengths(sources[part]), load):
-                run_chunk(functools.partial(decode, bound), chunk._replace(places=[]), load)
+            for chunk in spread(list(map(len, sources[part])), load):
+                filler = chunk._replace(places=chunk.places[:0])
+                run_chunk(functools.partial(decode, bound), filler, load)
 
     def _load(self, decoder: decoding.Decoder | None = None) -> Load:
         """With no decoder, it is that of scoring targets."""
@@ -334,15 +364,12 @@ class Generator:
         return with_automata(decoder, self.target, source_texts, first_line)
 
     def arguments(
-        self, chunk: Chunk, sources: Ids, decoder: decoding.Decoder, seed: int, first_line: int
+        self, chunk: Chunk, sources: Ragged, decoder: decoding.Decoder, seed: int, first_line: int
     ) -> dict[str, Any]:
         """What `decoding.decode` needs for a chunk. A decoder's own `max_length` is the limit."""
-        own = [sources[place] for place in chunk.places]
-        lengths, limits = _lengths(own), np.zeros(chunk.size, np.int32)
-        distinct, index = np.unique(lengths, return_inverse=True)
-        limits[: len(own)] = np.take([self.limit(decoder, n) for n in distinct.tolist()], index)
-        for row in np.flatnonzero(lengths == len(self._blank)).tolist():
-            limits[row] *= not self.is_blank(own[row])
+        limits = by_length(functools.partial(self.limit, decoder), sources.lengths)
+        for place in chunk.places[sources.lengths[chunk.places] == len(self._blank)]:
+            limits[place] *= not self.is_blank(sources.lines[place])
         processors = (decoding.BannedTokens(self.target.special_ids), *decoder.processors)
         return {
             "decoder": dataclasses.replace(
@@ -350,10 +377,10 @@ class Generator:
             ),
             "model": self._placement.model_on(chunk.device),
             "sources": chunk.pad(sources, self.source.pad_id),
-            "encodings": self._encodings.of(chunk, sources),
+            "encodings": self._encodings.of(chunk, sources.lines),
             "key": jax.random.key(seed),
-            "ids": chunk.take(first_line + np.arange(len(sources))),
-            "limits": limits,
+            "ids": chunk.take(first_line + np.arange(len(limits))),
+            "limits": chunk.take(limits),
             "slots": chunk.slots,
         }
 
@@ -368,26 +395,21 @@ class Generator:
                 )
         pairs = list(zip(map(tuple, sources), map(tuple, targets), strict=True))
         distinct = list(dict.fromkeys(pairs))  # Samples often repeat.
-        sources, targets = [pair[0] for pair in distinct], [pair[1] for pair in distinct]
-        target_lengths = list(map(len, targets))
+        read, written = (Ragged([pair[side] for pair in distinct]) for side in (0, 1))
 
         def score(chunk: Chunk) -> jax.Array:
             return decoding.score(
                 self._placement.model_on(chunk.device),
-                chunk.pad(sources, self.source.pad_id),
-                chunk.pad(targets, self.model.eos_id),
-                chunk.take(target_lengths),
+                chunk.pad(read, self.source.pad_id),
+                chunk.pad(written, self.model.eos_id),
+                chunk.take(written.lengths),
                 slots=chunk.slots,
-                encodings=self._encodings.of(chunk, sources),
+                encodings=self._encodings.of(chunk, read.lines),
             )
 
-        found = map_chunks(score, list(map(max, map(len, sources), target_lengths)), self._load())
+        found = map_chunks(score, np.maximum(read.lengths, written.lengths), self._load())
         by_pair = dict(zip(distinct, found, strict=True))
         return [by_pair[pair][: len(pair[1])] for pair in pairs]
-
-
-def _lengths(sources: Ids) -> Int[np.ndarray, " lines"]:
-    return np.fromiter(map(len, sources), int, len(sources))
 
 
 def _required_length(decoder: decoding.Decoder) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from jaxgen.console import log
-from jaxgen.data.sources import check_columns
+from jaxgen.data.sources import Columns, check_columns
 from jaxgen.data.vocabulary import Vocabulary, encode_within
 from jaxgen.errors import InputError, argument
 
@@ -32,17 +32,20 @@ class Intake:
 
     def __call__(self, lines: Sequence[str]) -> list[list[int]]:
         """A source of white space alone is blank."""
-        for number, line in enumerate(lines, self.lines_read + 1):
-            self._check_columns(line, number)
+        if self.columns != 1 or Columns in map(type, lines):
+            for number, line in enumerate(lines, self.lines_read + 1):
+                self._check_columns(line, number)
         if self.is_source:
             lines = ["" if line.isspace() else line for line in lines]
-        encoded = encode_within(self.vocabulary, lines, self.max_tokens)
-        for ids, was_cut in encoded:
+        encoded, unknown_id = [], self.vocabulary.unknown_id
+        for ids, was_cut in encode_within(self.vocabulary, lines, self.max_tokens):
+            encoded.append(ids)
             self.lines_read += 1
             if was_cut:
                 self._too_long()
-            self._counts["unknown"] += self.vocabulary.unknown_id in ids
-        return [ids for ids, _ in encoded]
+            if unknown_id in ids:
+                self._counts["unknown"] += 1
+        return encoded
 
     def check(self, line: str) -> None:
         """Refuses what a call would, without tokenising a line that is plainly short enough."""

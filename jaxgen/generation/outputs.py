@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
-from itertools import pairwise, repeat
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,11 @@ def as_outputs(
             found.attention[line, rank, :length, : source_lengths[line]].tolist()
             for (line, rank), length in np.ndenumerate(found.lengths)
         ]
-    outputs = list(map(Output, *(columns.get(one.name, repeat(None)) for one in fields(Output))))
+    # A frozen class's constructor would take longer than all the rest.
+    outputs = [object.__new__(Output) for _ in tokens]
+    for name, column in columns.items():
+        for output, value in zip(outputs, column, strict=True):
+            output.__dict__[name] = value
     return [outputs[first : first + n] for first in range(0, len(outputs), n)]
 
 

@@ -35,6 +35,20 @@ def test_text_is_cut_by_its_tokens_and_not_by_its_spaces():
     assert encode_within(pieces, texts, 3) == [(ids, cut) for cut in (False, True, False, True)]
 
 
+@pytest.mark.parametrize("decomposes", [False, True])
+def test_words_that_are_looked_up_give_the_ids_of_the_whole_text(decomposes):
+    texts = ["ab aab  ba\tb", " ü aü ▁ a▅b bb "] * 3
+    pieces = SentencePieceTokenizer.learn(texts, set("".join(texts)), "bpe", 30, decomposes)
+
+    @given(st.lists(st.sampled_from([*"ab  ü\t▁▅x\xa0\ufeff", "u\u0308", " \u0308"])).map("".join))
+    def check(text):
+        assert pieces.encode([text]) == [[*pieces._encode_whole([text])[0], pieces.eos_id]]
+
+    check()
+    pieces.encode(["a b"])
+    assert "a" in pieces._words
+
+
 def test_spacing_and_accents_are_made_uniform():
     assert tidy("\ufeff fu\u0308r\u2028 \x85sie\t\r") == "für sie"
 
