@@ -128,13 +128,21 @@ def _common(units: Iterable[Unit]) -> Unit:
     return found.pop() if len(found) == 1 else "bpe" if "bpe" in found else "char"
 
 
+def _tokens(text: str, unit: Unit) -> list[str]:
+    """Whole words stand in for subwords."""
+    if unit == "char":
+        return list(unicodedata.normalize("NFD", text))
+    if unit == "symbol":
+        return text.split()
+    return re.findall(r"\w+", _UNSPACED.sub(r" \g<0> ", text[:10_000]))
+
+
 def _side(texts: Sequence[str], unit: Unit, tags: float = 0) -> Side:
     whole = "".join(texts)
-    units = {
-        "char": len(unicodedata.normalize("NFD", whole)),
-        "symbol": sum(len(text.split()) for text in texts),
-        "bpe": len(whole.encode()) / _BYTES_A_SUBWORD,
-    }[unit]
+    if unit == "bpe":
+        units = len(whole.encode()) / _BYTES_A_SUBWORD
+    else:
+        units = sum(len(_tokens(text, unit)) for text in texts)
     return Side(unit, units / len(texts) + tags, 10 * len(_HANGUL.findall(whole)) > len(whole))
 
 
@@ -143,6 +151,8 @@ def _column_kinds(columns: Sequence[Sequence[str]], targets: Sequence[str]) -> t
 
     In whole paradigms the lemmas recur too, so the most varied of the other columns is always text.
     """
+    if len(columns) == 1:
+        return ("text",)
     symbols = [Counter(tag for cell in column for tag in split_tags(cell)) for column in columns]
     is_list = [
         len(found) <= _MOST_SYMBOLS
@@ -170,14 +180,7 @@ def _column_kinds(columns: Sequence[Sequence[str]], targets: Sequence[str]) -> t
 def _copied(sources: Sequence[str], targets: Sequence[str], unit: Unit) -> float:
     """Chance is what a target shares with the source of a distant pair."""
 
-    def tokens(text: str) -> list[str]:
-        if unit == "char":
-            return list(unicodedata.normalize("NFD", text))
-        if unit == "symbol":
-            return text.split()
-        return re.findall(r"\w+", _UNSPACED.sub(r" \g<0> ", text[:10_000]))
-
-    ours, theirs = ([Counter(tokens(text)) for text in side] for side in (targets, sources))
+    ours, theirs = ([Counter(_tokens(text, unit)) for text in side] for side in (targets, sources))
     if unit == "char":
         known = set().union(*theirs)
         letters = [letter for target in ours for letter in target.elements() if letter.isalpha()]

@@ -187,7 +187,7 @@ class SentencePieceTokenizer:
             model_writer=model,
             model_type=kind,
             vocab_size=size + len(marks),
-            **({"control_symbols": marks} if marks else {}),
+            control_symbols=marks,
             hard_vocab_limit=False,
             character_coverage=1.0,
             normalization_rule_name="identity",

@@ -40,7 +40,8 @@ class Chrf(NgramMetric):
     def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         def measure(segments: Sequence[int], hypotheses: Sequence[str]) -> Sums:
             """Each hypothesis meets each of its references, and keeps the best."""
-            outputs, choices, bounds = [], [], [0]
+            choices: list[str] = []
+            outputs, bounds = [], [0]
             for segment, text in zip(segments, hypotheses, strict=True):
                 outputs += [text] * len(references[segment])
                 choices += references[segment]

@@ -76,7 +76,8 @@ def _learn(config: RunConfig, corpus: Spool) -> Vocabularies:
         for pair in corpus.pairs() if kind == "symbol" else sample:
             yield from [pair[1]] if side else cells(pair[0], "text")
 
-    sample, alphabet, tags = corpus.sample(_SAMPLE), corpus.source.alphabet, None
+    sample, alphabet = corpus.sample(_SAMPLE), corpus.source.alphabet
+    tags: set[str] | None = None
     if settings.columns != "text":
         alphabet, tags = set(), set()
         for text, _ in corpus.pairs():

@@ -75,6 +75,7 @@ def test_the_page_gives_the_codes_figures():
         "For `bleu`, `classroom-bleu` and `chrf`": longest("bleu"),
         "For `wer`, `ser`, `rouge1`, `rouge2` and `rougeL`": longest("wer"),
         "For `rougeLsum`": longest("rougeLsum"),
+        "For `cer`": longest("cer"),
         "For `ter`": longest("ter"),
         "Resamples": [MAX_RESAMPLES],
         "An ablation's grid": [grid.MAX_SETTINGS],
