@@ -3,8 +3,10 @@
 python -m jaxgen.distributed train multi30k-de-en --out runs/de-en
 """
 
+import ipaddress
 import logging
 import os
+import socket
 import sys
 import traceback
 from pathlib import Path
@@ -23,23 +25,26 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 @app.command(cls=Command, context_settings={"allow_interspersed_args": False})
 def distributed(
-    command: Literal["train", "generate", "score"],
+    command: Literal["train", "generate", "score", "ablate"],
     arguments: Annotated[list[str], Argument(help="The command's own.")],
     coordinator: Annotated[
         str | None, Option(metavar="ADDRESS:PORT", help="Host 0 listens there.")
     ] = None,
     hosts: Annotated[int | None, Option(metavar="N", help="How many there are.")] = None,
     host: Annotated[int | None, Option(metavar="I", help="Which one this is, from 0.")] = None,
+    cluster: Annotated[
+        Literal["slurm", "ompi"] | None, Option(help="Look for no other kind of cluster.")
+    ] = None,
 ) -> None:
     """Run one jaxgen command across several hosts. Start the same command on each of them.
 
-    Under Slurm or Open MPI, and on a TPU VM, leave the options out: JAX finds them.
+    Under Slurm or Open MPI, and on a TPU VM, leave the first three options out: JAX finds them.
     """
-    cluster = _cluster(coordinator, hosts, host)
+    joining = {"cluster_detection_method": cluster} | _cluster(coordinator, hosts, host)
     # The collectives greet on descriptor 1, which would mix with the results.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)
-    if not _join(cluster):
+    if not _join(joining):
         log.addFilter(lambda record: record.levelno > logging.INFO)
         terminal().quiet = True
         sys.stdout = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
@@ -67,11 +72,29 @@ def _cluster(coordinator: str | None, hosts: int | None, host: int | None) -> di
         raise InputError("--host must be at least 0, and less than --hosts.")
     return {
         "coordinator_address": coordinator,
-        "coordinator_bind_address": coordinator,
+        "coordinator_bind_address": None if host else _bind_address(coordinator),
         "num_processes": hosts,
         "process_id": host,
         "cluster_detection_method": "deactivate",
     }
+
+
+def _bind_address(coordinator: str) -> str | None:
+    """None leaves it to JAX, which listens on JAX_COORDINATOR_BIND_ADDRESS or on every address."""
+    if "JAX_COORDINATOR_BIND_ADDRESS" in os.environ:
+        return None
+    name = coordinator.rpartition(":")[0].strip("[]")
+    try:
+        found = {str(entry[4][0]) for entry in socket.getaddrinfo(name, None)}
+    except (OSError, UnicodeError):
+        raise InputError(
+            f"This host cannot resolve '{name}'. Give --coordinator its address."
+        ) from None
+    # Debian gives a machine's own name a loopback address, which is not the one that others get.
+    is_misleading = name not in (*found, "localhost") and all(
+        ipaddress.ip_address(address).is_loopback for address in found
+    )
+    return None if is_misleading else coordinator
 
 
 def _join(cluster: dict[str, Any]) -> bool:

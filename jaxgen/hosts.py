@@ -1,13 +1,15 @@
 """What hosts say to each other under `jax.distributed`. On one host, all of it is a plain call.
 
-Every host runs the same program. The first one leads: it alone reads the clock and writes files,
-so hosts cannot disagree, and need no shared disk. What travels is data and never code: arrays,
-bytes and JSON's kinds of value, with lists in place of tuples.
+Every host runs the same program. The first one leads: it alone reads the clock and decides what
+is saved, so hosts cannot disagree. What travels is data and never code: arrays, bytes and JSON's
+kinds of value, with lists in place of tuples.
 """
 
 import contextvars
 import functools
+import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import jax
@@ -22,8 +24,13 @@ Result = TypeVar("Result")
 _others_wait = contextvars.ContextVar("others_wait", default=False)
 
 
+def number() -> int:
+    """This host's. On a TPU pod it may be another after a restart."""
+    return jax.process_index()
+
+
 def is_leader() -> bool:
-    return jax.process_index() == 0
+    return number() == 0
 
 
 def on_leader(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -31,28 +38,38 @@ def on_leader(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
     @functools.wraps(function)
     def led(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        call = functools.partial(function, *arguments, **options)
         if _is_alone():
-            return function(*arguments, **options)
-        outcome: Any = None
-        if is_leader():
-            token = _others_wait.set(True)
-            try:
-                outcome = {"result": function(*arguments, **options)}
-            except InputError as error:
-                outcome = {"refusal": str(error)}
-            except OSError as error:
-                file = error.filename and str(error.filename)
-                outcome = {"failure": [error.errno, error.strerror or str(error), file]}
-            finally:
-                _others_wait.reset(token)
-        outcome = _unpack(multihost_utils.broadcast_one_to_all(_pack(outcome)))
-        if "refusal" in outcome:
-            raise InputError(outcome["refusal"])
-        if "failure" in outcome:
-            raise OSError(*outcome["failure"])
-        return outcome["result"]
+            return call()
+        return _result(broadcast(_outcome(call) if is_leader() else None))
 
     return led
+
+
+def on_each(call: Callable[[], Result]) -> list[Result]:
+    """Runs on each host by itself. Every host gets all the results, or the first error."""
+    if _is_alone():
+        return [call()]
+    outcomes = enumerate(gather(_outcome(call)))
+    return [_result(outcome, f"On host {host}: ") for host, outcome in outcomes]
+
+
+def is_keeper(folder: Path) -> bool:
+    """Whether this host is the first of those that see its `folder`, and so the one to write it."""
+    if _is_alone():
+        return True
+    marks = [folder / f".host-{name}" for name in gather(uuid.uuid4().hex)]
+
+    def leave_mark() -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        marks[number()].touch()
+
+    try:
+        on_each(leave_mark)
+        return on_each(lambda: not any(map(Path.exists, marks[: number()])))[number()]
+    finally:
+        if marks[number()].exists():
+            marks[number()].unlink()
 
 
 def own_share(count: int) -> range:
@@ -79,6 +96,36 @@ def gather(value: Result) -> list[Result]:
     if _is_alone():
         return [value]
     return list(map(_unpack, multihost_utils.process_allgather(_pack(value))))
+
+
+def broadcast(value: Any, source: int = 0) -> Any:
+    """The value of one host, on every host."""
+    if _is_alone():
+        return value
+    is_source = number() == source
+    words = _pack(value if is_source else None)
+    return _unpack(multihost_utils.broadcast_one_to_all(words, is_source=is_source))
+
+
+def _outcome(call: Callable[[], Any]) -> dict[str, Any]:
+    token = _others_wait.set(True)
+    try:
+        return {"result": call()}
+    except InputError as error:
+        return {"refusal": str(error)}
+    except OSError as error:
+        file = error.filename and str(error.filename)
+        return {"failure": [error.errno, error.strerror or str(error), file]}
+    finally:
+        _others_wait.reset(token)
+
+
+def _result(outcome: dict[str, Any], where: str = "") -> Any:
+    if "refusal" in outcome:
+        raise InputError(where + outcome["refusal"])
+    if "failure" in outcome:
+        raise OSError(*outcome["failure"])
+    return outcome["result"]
 
 
 def _is_alone() -> bool:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# One command across all the GPUs of several machines, over ssh. The first machine writes the run.
+# One command across all the GPUs of several machines, over ssh. Each machine ends with the run.
 #
 #   launch/hosts.sh 10.0.0.1,10.0.0.2 train multi30k-de-en --out runs/de-en
 #
@@ -7,23 +7,28 @@
 set -euo pipefail
 
 if (($# < 2)); then
-    echo "Usage: $0 HOST,HOST,... train|generate|score ARGUMENTS..." >&2
+    echo "Usage: $0 HOST,HOST,... train|generate|score|ablate ARGUMENTS..." >&2
     exit 2
 fi
 IFS=, read -ra hosts <<<"$1"
 shift
 python=${PYTHON:-$(command -v python)}
 
-trap 'jobs -p | xargs -r kill' EXIT
-started=()
+# Each command's input is a pipe that only this script holds open. However the script or the
+# connection ends, the command is then stopped. A terminal would do that too, but garbles results.
+scratch=$(mktemp -d)
+mkfifo "$scratch/pipe"
+exec 3<>"$scratch/pipe" 4<"$scratch/pipe"
+rm -r "$scratch"
+watchdog='exec 3<&0; { cat; kill $$; } <&3 >/dev/null 2>&1 &'
+
+trap 'jobs -p | xargs -r kill 2>/dev/null || true' EXIT
 for number in "${!hosts[@]}"; do
     command=$(printf '%q ' env ${JAXGEN_DATA:+"JAXGEN_DATA=$JAXGEN_DATA"} "$python" \
-        -m jaxgen.distributed --coordinator "${hosts[0]}:${PORT:-8476}" \
+        -m jaxgen.distributed --coordinator "${hosts[0]#*@}:${PORT:-8476}" \
         --hosts "${#hosts[@]}" --host "$number" "$@")
-    # With a terminal, the command ends when its connection does.
-    ssh -tt "${hosts[number]}" "cd $(printf %q "$PWD") && $command" </dev/null &
-    started+=($!)
+    ssh -T "${hosts[number]}" "$watchdog cd $(printf %q "$PWD") && exec $command </dev/null" <&4 3>&- &
 done
-for process in "${started[@]}"; do
-    wait "$process"
+for _ in "${hosts[@]}"; do
+    wait -n
 done

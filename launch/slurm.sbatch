@@ -12,4 +12,4 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-srun --kill-on-bad-exit "${PYTHON:-python}" -m jaxgen.distributed "$@"
+srun --kill-on-bad-exit "${PYTHON:-python}" -m jaxgen.distributed --cluster slurm "$@"

@@ -3,11 +3,12 @@
 #
 #   launch/tpu.sh my-tpu us-central2-b train multi30k-de-en --out runs/de-en
 #
-# The run is written in the home folder of the worker that JAX numbers 0.
+# Every worker ends with the run, under its home folder. The image's own Python may be too old, so
+# uv finds or downloads the version in PYTHON.
 set -euo pipefail
 
 if (($# < 3)); then
-    echo "Usage: $0 NAME ZONE train|generate|score ARGUMENTS..." >&2
+    echo "Usage: $0 NAME ZONE train|generate|score|ablate ARGUMENTS..." >&2
     exit 2
 fi
 name=$1 zone=$2
@@ -20,7 +21,8 @@ git -C "$(dirname "$0")/.." archive --format tar.gz HEAD >"$archive"
 gcloud compute tpus tpu-vm scp "$archive" "$name:jaxgen.tar.gz" "${workers[@]}"
 gcloud compute tpus tpu-vm ssh "$name" "${workers[@]}" --command "
     set -e
-    mkdir -p jaxgen-source && tar -xzf jaxgen.tar.gz -C jaxgen-source
-    ${PYTHON:-python3.11} -m venv jaxgen-venv
-    jaxgen-venv/bin/pip install --quiet './jaxgen-source[tpu]'
+    rm -rf jaxgen-source && mkdir jaxgen-source && tar -xzf jaxgen.tar.gz -C jaxgen-source
+    [ -x jaxgen-uv/bin/uv ] || python3 -m pip install --quiet --target jaxgen-uv uv >&2
+    jaxgen-uv/bin/uv venv --quiet --allow-existing --python $(printf %q "${PYTHON:-3.12}") jaxgen-venv
+    jaxgen-uv/bin/uv pip install --quiet --python jaxgen-venv --reinstall-package jaxgen './jaxgen-source[tpu]'
     jaxgen-venv/bin/python -m jaxgen.distributed $(printf '%q ' "$@")"

@@ -14,7 +14,7 @@ from jaxgen import InputError, hosts
 @pytest.fixture(autouse=True)
 def two_hosts(monkeypatch):
     monkeypatch.setattr(jax, "process_count", lambda: 2)
-    monkeypatch.setattr(multihost_utils, "broadcast_one_to_all", np.copy)
+    monkeypatch.setattr(multihost_utils, "broadcast_one_to_all", lambda own, **_: own.copy())
     monkeypatch.setattr(multihost_utils, "process_allgather", lambda own: np.stack([own, own]))
 
 

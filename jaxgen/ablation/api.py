@@ -1,44 +1,36 @@
 """`jaxgen ablate`: decode under every setting of a grid, measure, compare and report."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import methodcaller
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 import jax
 import numpy as np
-from jaxtyping import Bool
 
 from jaxgen.ablation.comparison import Ablation, Decodings, compare_settings, possible_columns
 from jaxgen.ablation.examples import Examples, Reference, Source
 from jaxgen.ablation.folder import AblationFolder
 from jaxgen.ablation.grid import Grid, Setting, check_count, expand, find_setting, read_grid
 from jaxgen.ablation.groups import Group, group_seeds
+from jaxgen.ablation.jobs import Done, Job, ModelGrid
 from jaxgen.ablation.report import write_report
 from jaxgen.ablation.runs import Candidate, find_candidates
 from jaxgen.ablation.scores import Comparison
-from jaxgen.ablation.search_errors import error_shares
-from jaxgen.ablation.searches import Corpus, Decoded, SearchRequest, run_searches
 from jaxgen.console import log
-from jaxgen.decoding import Ensemble
-from jaxgen.errors import InputError, argument
-from jaxgen.generation.constraining import check_line_counts
-from jaxgen.generation.generator import Generator
+from jaxgen.errors import InputError, argument, unknown_name
 from jaxgen.generation.loading import Run
-from jaxgen.metrics import MetricLike, Scorer, default_metrics, get_all
+from jaxgen.metrics import MetricLike, default_metrics, get_all
 from jaxgen.metrics.files import Lists
 from jaxgen.metrics.lengths import Edges, length_groups
 from jaxgen.metrics.registry import extra_metrics
 from jaxgen.metrics.significance import DEFAULT_TEST, Test, check_resampling, default_resamples
-from jaxgen.reports.table import Row, column_keys, printable
-from jaxgen.runs.digest import digest, named_files, package_code
+from jaxgen.reports.table import column_keys, printable
 from jaxgen.runs.results_folder import write_text
+from jaxgen.slurm import EXECUTORS, Slurm
 
 MAX_OUTPUTS = 5_000_000
-# Read once, as the code itself is.
-_DECODING_CODE = package_code(
-    "ablation/searches.py", "constraints", "data", "decoding", "generation", "metrics", "models"
-)
 
 
 def ablate(
@@ -68,6 +60,8 @@ def ablate(
     ref_lists: Lists | None = None,
     header: bool | None = None,
     encoding: str = "utf-8-sig",
+    executor: Literal["local", "slurm"] = "local",
+    slurm: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Ablation:
     """Writes tables, `figures/`, `report.html` and each setting's outputs into `out`.
@@ -88,9 +82,12 @@ def ablate(
         seed: Of the random decoders and of the resamples.
         loading: The options of `jaxgen.load`, for every run.
         source_column, ref_columns: By name or number, for files that are tables.
+        executor: With `slurm`, each search is a job of an array.
+        slurm: Its options, as in a sweep's section of that name.
         options: The fields of `jaxgen.metrics.Options`.
     """
     folder = AblationFolder(out)
+    array = _array(executor, slurm or {}, folder)
     grid = read_grid(grid) if isinstance(grid, str | Path) else grid or {}
     if source is None or ref is None:
         raise InputError("Give the test set: source and ref, each as a list or a file.")
@@ -123,18 +120,26 @@ def ablate(
         for examples, count in zip(sets, (len(chosen), 1), strict=False)
     ]
 
-    def prepare(index: int, generator: Generator) -> _Job:
+    def model_grid(index: int) -> ModelGrid:
         own = settings[index * len(decoders) :][: len(decoders)]
-        return _Job(candidates[index], generator, own, sets, seed)
+        return ModelGrid(candidates[index], loading, own, sets, seed)
 
     # All that can be refused of the first model is refused here, before anything is written.
-    job = prepare(0, generator)
+    ready = [Job(model_grid(0), generator)]
+    del generator
+
+    def jobs() -> Iterator[Job]:
+        """Take them with `map`, which holds one model at a time in memory."""
+        for index, candidate in enumerate(candidates):
+            if index:
+                name = printable(candidate.path)
+                log.info("Model %d of %d: %s", index + 1, len(candidates), name)
+            yield ready.pop() if ready else Job(model_grid(index))
+
     with folder.claimed():
-        done = [job.decode(folder, scorers[0])]
-        del job, generator  # One model is in memory at a time.
-        for index, candidate in enumerate(candidates[1:], 1):
-            log.info("Model %d of %d: %s", index + 1, len(candidates), printable(candidate.path))
-            done.append(prepare(index, candidate.load(loading)).decode(folder, scorers[0]))
+        if array:
+            _search_on_slurm(array, jobs(), folder)
+        done = list(map(methodcaller("decode", folder, scorers[0], bool(array)), jobs()))
         decodings = [
             Decodings(
                 examples,
@@ -151,15 +156,8 @@ def ablate(
             *decodings,
             lengths=lengths,
         )
-        folder.write_results(
-            ablation.outputs,
-            results=ablation.table,
-            summary=ablation.summary,
-            by_length=ablation.by_length,
-        )
-        write_report(ablation, folder, *_heading(title, candidates, done))
-        # Last, so that a column that stayed empty costs nothing else.
-        write_text(folder.path / "results.tex", ablation.summary.latex(latex_columns))
+        if folder.is_kept_here:
+            _write(ablation, folder, _heading(title, candidates, done), latex_columns)
     if truncated := sum(each.status.count("truncated") for each in ablation.test.decoded):
         log.warning("%d outputs were truncated at the length limit. Raise max_length.", truncated)
     how = "Chosen on the validation set" if ablation.validation else "Best on the test set"
@@ -168,53 +166,35 @@ def ablate(
     return ablation
 
 
-class _Done(NamedTuple):
-    """What is kept of a model. `real` and `decoded` have an entry for each set of examples."""
+def _array(executor: str, options: Mapping[str, Any], folder: AblationFolder) -> Slurm | None:
+    if executor not in EXECUTORS:
+        raise unknown_name("executor", executor, EXECUTORS)
+    if executor == "local":
+        if options:
+            raise InputError(f"With {argument('slurm')}, set {argument('executor')} to slurm.")
+        return None
+    if jax.process_count() > 1:
+        raise InputError("Each host would submit the jobs. Start this on one host only.")
+    return Slurm(folder.path.absolute(), options)
 
-    real: list[Bool[np.ndarray, " lines"]]
-    decoded: list[list[Decoded]]
-    facts: list[Row]
-    defaults: Mapping[str, Any]
+
+def _search_on_slurm(array: Slurm, jobs: Iterable[Job], folder: AblationFolder) -> None:
+    """Leaves every search in the folder."""
+    array.wait_for_earlier()
+    works = [work for own in map(methodcaller("for_slurm", folder), jobs) for work in own]
+    if works and (logs := [path for work, path in array.run(works) if not work.is_done]):
+        raise InputError(
+            f"{len(logs)} of {len(works)} jobs ended without their outputs. See {logs[0]}\n"
+            "The others are saved. Run the same command to resume."
+        )
 
 
-class _Job:
-    """One model's searches, checked and ready to run."""
-
-    def __init__(
-        self,
-        candidate: Candidate,
-        generator: Generator,
-        settings: Sequence[Setting],
-        sets: Sequence[Examples],
-        seed: int,
-    ) -> None:
-        self._generator, self._sets = generator, sets
-        self._requests = [
-            SearchRequest(s.label, s.decoder(generator), s.seed(seed), named_files(s.given))
-            for s in settings
-        ]
-        self._corpora = [_encode(generator, examples, self._requests) for examples in sets]
-        self._facts: Row = {"run": "run" in candidate.values and candidate.path}
-        if isinstance(generator.model, Ensemble):
-            self._facts["ensemble"] = len(generator.model.models)
-
-    def decode(self, folder: AblationFolder, scorers: Sequence[Scorer]) -> _Done:
-        """Search errors are counted here, since only a model's own exact search can judge it."""
-        generator, requests = self._generator, self._requests
-        platform = jax.__version__, jax.devices()[0].device_kind
-        common = digest([generator.decisive, _DECODING_CODE, *platform])
-        real = [np.array([not generator.is_blank(x) for x in each.ids]) for each in self._corpora]
-        with_lists = any(scorer.metric.reads_lists for scorer in scorers)
-        decoded = [
-            [
-                each.as_scored(examples.references, with_lists)
-                for each in _decode(generator, corpus, requests, folder, common)
-            ]
-            for examples, corpus in zip(self._sets, self._corpora, strict=True)
-        ]
-        decoders, references = [each.decoder for each in requests], self._sets[0].references
-        errors = error_shares(decoders, decoded[0], references, scorers[0], real[0])
-        return _Done(real, decoded, [self._facts | each for each in errors], generator.defaults)
+def _write(ablation: Ablation, folder: AblationFolder, heading: Any, latex: Sequence[str]) -> None:
+    tables = {"summary": ablation.summary, "by_length": ablation.by_length}
+    folder.write_results(ablation.outputs, results=ablation.table, **tables)
+    write_report(ablation, folder, *heading)
+    # Last, so that a column that stayed empty costs nothing else.
+    write_text(folder.path / "results.tex", ablation.summary.latex(latex))
 
 
 def _baseline(
@@ -233,7 +213,7 @@ def _baseline(
 
 
 def _heading(
-    title: str, candidates: Sequence[Candidate], done: Sequence[_Done]
+    title: str, candidates: Sequence[Candidate], done: Sequence[Done]
 ) -> tuple[str, Mapping[str, Any]]:
     """What the report calls the models, and their own settings."""
     names = [each.shared.get("run") or each.path.replace("|", ", ") for each in candidates]
@@ -250,32 +230,3 @@ def _check_size(settings: int, lines: int) -> None:
             f"{settings:,} settings on {lines:,} lines are over the limit of {MAX_OUTPUTS:,} "
             "outputs. Split the grid, or use fewer lines."
         )
-
-
-def _encode(generator: Generator, examples: Examples, requests: Sequence[SearchRequest]) -> Corpus:
-    for request in requests:
-        check_line_counts(request.decoder, examples.name, len(examples.sources))
-    intake = generator.intake(examples.name)
-    ids = intake(examples.sources)
-    intake.report()
-    return Corpus(examples.name, examples.sources, ids)
-
-
-def _decode(
-    generator: Generator,
-    corpus: Corpus,
-    requests: Sequence[SearchRequest],
-    folder: AblationFolder,
-    common: str,
-) -> list[Decoded]:
-    """Each request's outputs: from the folder, or else decoded and saved there at once."""
-    common = digest([common, corpus.texts, corpus.ids])
-    keys = [digest([common, each.decoder, each.seed, each.inputs]) for each in requests]
-    found = folder.load(keys)
-    if count := sum(key in found for key in keys):
-        log.info("%d of %d settings were already decoded on %s.", count, len(keys), corpus.name)
-    missing = {key: each for key, each in zip(keys, requests, strict=True) if key not in found}
-    for served in run_searches(generator, corpus, missing):
-        folder.save(served)
-        found |= served
-    return [found[key] for key in keys]

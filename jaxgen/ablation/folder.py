@@ -5,11 +5,11 @@ import json
 import re
 import shutil
 import zlib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from jaxgen import __version__
+from jaxgen import __version__, hosts
 from jaxgen.ablation.searches import Decoded
 from jaxgen.console import log
 from jaxgen.errors import InputError, argument
@@ -23,6 +23,8 @@ _SUFFIX = ".json.gz"  # gzip, because its checksum shows damage
 
 
 class AblationFolder(ResultsFolder):
+    """Every host has all the results, and one host for each disk writes them."""
+
     format_version = 3
 
     def __init__(self, path: str | Path) -> None:
@@ -30,9 +32,29 @@ class AblationFolder(ResultsFolder):
         refusal = f"Another ablation is writing to {path}. Wait for it, or choose another {out}."
         super().__init__(path, ".searches", "lock", refusal)
         self._release = self._state / "release"
+        self.is_kept_here = True
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        self.is_kept_here, claim = hosts.is_keeper(self.path), super().claimed()
+        with ExitStack() as held:
+            hosts.on_each(lambda: held.enter_context(claim) if self.is_kept_here else None)
+            yield
 
     def load(self, keys: Sequence[str]) -> dict[str, Decoded]:
-        """The searches that were saved under these keys. A damaged one is simply done again."""
+        """The searches that any host saved under these keys. A damaged one is simply done again."""
+        found = self._read(keys) if self.is_kept_here else {}
+        listings = hosts.gather(list(found))
+        for key in keys:
+            holders = [host for host, listing in enumerate(listings) if key in listing]
+            if 0 < len(holders) < len(listings):
+                sent = hosts.broadcast(vars(found[key]) if key in found else None, holders[0])
+                if key not in found:
+                    found[key] = Decoded(**sent)
+                    self.save({key: found[key]})
+        return found
+
+    def _read(self, keys: Sequence[str]) -> dict[str, Decoded]:
         found = {}
         for file in self._state.glob(f"search-*/*{_SUFFIX}"):
             if (key := file.name.removesuffix(_SUFFIX)) in keys:
@@ -42,7 +64,11 @@ class AblationFolder(ResultsFolder):
 
     def save(self, served: Mapping[str, Decoded]) -> None:
         """All the settings that one search served, or after a kill none of them."""
-        draft, home = self._state / "draft", self._state / f"search-{digest(list(served))}"
+        if not self.is_kept_here:
+            return
+        draft, home = (
+            self._state / f"{kind}-{digest(list(served))}" for kind in ("draft", "search")
+        )
         for leftover in draft, home:
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()

@@ -20,6 +20,7 @@ from jaxgen.metrics.segments import References, like_references
 from jaxgen.reports.table import printable
 from jaxgen.runs.digest import digest
 
+Key = TypeVar("Key", str, int)
 Wrapper = TypeVar("Wrapper", decoding.BeamAlphas, decoding.BeamTrace)
 _Line = tuple[Output, list[str]]
 """The best output, and the texts of all."""
@@ -83,10 +84,10 @@ def run_searches(
     generator: Generator, corpus: Corpus, requests: dict[str, SearchRequest]
 ) -> Iterator[dict[str, Decoded]]:
     """After each search, the outputs of the requests that it served."""
-    searches = list(_searches(requests))
-    _compile(generator, corpus, [request.decoder for request, _ in searches])
-    with progress_bar(f"Decoding {corpus.name}", len(searches)) as advance:
-        for request, served in searches:
+    planned = list(searches(requests))
+    _compile(generator, corpus, [request.decoder for request, _ in planned])
+    with progress_bar(f"Decoding {corpus.name}", len(planned)) as advance:
+        for request, served in planned:
             decoded = _search(generator, corpus, request)
             yield dict(zip(served, decoded, strict=True))
             others = f", one search for {len(served)} alphas" if len(served) > 1 else ""
@@ -100,9 +101,9 @@ def around(wrapper: type[Wrapper], beam: decoding.Beam, **fields: Any) -> Wrappe
     return wrapper(beam=bare, processors=beam.processors, **fields)
 
 
-def _searches(requests: dict[str, SearchRequest]) -> Iterator[tuple[SearchRequest, list[str]]]:
+def searches(requests: dict[Key, SearchRequest]) -> Iterator[tuple[SearchRequest, list[Key]]]:
     """Each search with the keys that it serves. Beams that differ only in alpha share one."""
-    groups = defaultdict(list)
+    groups: dict[object, list[Key]] = defaultdict(list)
     for key, (_, decoder, *_) in requests.items():
         is_beam = type(decoder) is decoding.Beam
         groups[digest(dataclasses.replace(decoder, alpha=0)) if is_beam else key].append(key)  # type: ignore[call-arg]

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -57,6 +57,11 @@ def ablate(
     resamples: metric_options.Resamples = None,
     seed: Annotated[int, Option(help="For decoders that sample, and for the resamples.")] = 0,
     latex_columns: options.LatexColumns = "",
+    executor: Annotated[Literal["local", "slurm"], Option(help="Where searches run.")] = "local",
+    slurm: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="An option of sbatch, as in gres=gpu:1. Repeatable."),
+    ] = None,
     *,
     loading: dict[str, Any],
     scoring: dict[str, Any],
@@ -65,6 +70,7 @@ def ablate(
     from jaxgen.ablation import api as ablation
     from jaxgen.ablation.grid import read_grid
     from jaxgen.reports.table import show
+    from jaxgen.settings import parse_overrides
 
     settings = read_grid(grid, decoder or (), sweeps or ())
     result = ablation.ablate(
@@ -87,6 +93,8 @@ def ablate(
         seed=seed,
         loading=loading,
         source_column=source_column,
+        executor=executor,
+        slurm=parse_overrides(slurm or ()),
         **scoring,
     )
     show(result.text)

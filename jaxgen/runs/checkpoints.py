@@ -21,7 +21,7 @@ Which = str | int
 
 class Checkpoint(NamedTuple):
     step: int
-    items: dict[str, Arrays]
+    items: Mapping[str, Arrays]
     notes: dict[str, Any]
 
 

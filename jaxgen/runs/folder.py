@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -116,12 +116,16 @@ class RunFolder:
         with self._history.open("ab") as out:
             out.write(_line(row))
 
-    @contextmanager
-    def claimed(self, config: RunConfig, checksums: Mapping[str, str]) -> Iterator[None]:
-        """Makes this process the only writer, if the folder is new or holds this very run."""
+    def locked(self) -> AbstractContextManager:
+        """Makes this process the only writer, if the folder is new or holds a run."""
         self._refuse_foreign_files()
         busy = f"Another process is writing to {self}. Wait for it, or choose another {_out()}."
-        with sole_writer(self.path / ".lock", busy):
+        return sole_writer(self.path / ".lock", busy)
+
+    @contextmanager
+    def claimed(self, config: RunConfig, checksums: Mapping[str, str]) -> Iterator[None]:
+        """`locked`, if any run that the folder holds is this very one."""
+        with self.locked():
             if self.exists():
                 self._refuse_other_run(config, checksums)
             yield

@@ -12,17 +12,15 @@ from jaxgen.models.settings import UserModelSettings
 from jaxgen.reports.table import column_keys, printable
 from jaxgen.runs import code
 from jaxgen.runs.digest import digest, named_files
+from jaxgen.slurm import EXECUTORS, Slurm, slurm_parameters
 from jaxgen.sweeps import scoring
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.local import Local
 from jaxgen.sweeps.plan import Plan, listed
 from jaxgen.sweeps.results import Sweep, collect, possible_columns
-from jaxgen.sweeps.slurm import Slurm, slurm_parameters
 from jaxgen.sweeps.trials import Trial, existing, expand, packs
 from jaxgen.sweeps.worker import Work
 from jaxgen.training.tensorboard import writer_class
-
-EXECUTORS: dict[str, type[Local | Slurm]] = {"local": Local, "slurm": Slurm}
 
 
 def sweep(
@@ -64,11 +62,11 @@ def sweep(
 
     from jaxgen.sweeps.report import write_report  # Only now is matplotlib needed.
 
-    runner = EXECUTORS[executor](read, folder)
+    runner = Slurm(folder.path, read.slurm) if executor == "slurm" else Local(read, folder, trials)
     with folder.claimed():
         folder.adopt(trials)
         if not all(map(folder.scores, trials)):
-            runner.wait_for_earlier(trials)
+            runner.wait_for_earlier()
             _run(read, folder, trials, runner)
         result = collect(read, folder, trials)
         heading = "" if isinstance(plan, Mapping) else Path(plan).name

@@ -16,10 +16,11 @@ from pathlib import Path
 import cloudpickle
 
 from jaxgen.console import log
+from jaxgen.slurm import job_environment
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.plan import Plan
 from jaxgen.sweeps.trials import Trial
-from jaxgen.sweeps.worker import Ended, Work, job_environment
+from jaxgen.sweeps.worker import Ended, Work
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _WORKER = "import pickle, sys; pickle.load(sys.stdin.buffer)()"
@@ -28,8 +29,8 @@ _WORKER = "import pickle, sys; pickle.load(sys.stdin.buffer)()"
 class Local:
     """One job at a time for each GPU; or with none, for the whole machine."""
 
-    def __init__(self, plan: Plan, folder: SweepFolder) -> None:
-        self._folder = folder
+    def __init__(self, plan: Plan, folder: SweepFolder, trials: Sequence[Trial]) -> None:
+        self._folder, self._trials = folder, trials
         gpus = _gpus()
         self.workers = plan.own.workers or len(gpus) or 1
         self.places: list[dict[str, str]] = [{} for _ in range(self.workers)]
@@ -38,9 +39,9 @@ class Local:
             if self.workers > len(gpus):
                 place["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
-    def wait_for_earlier(self, trials: Sequence[Trial]) -> None:
+    def wait_for_earlier(self) -> None:
         """Workers outlive a launcher that was killed, and still hold their devices."""
-        for trial in filter(self._folder.is_running, trials):
+        for trial in filter(self._folder.is_running, self._trials):
             log.info("Waiting for an earlier worker, which has %s.", self._folder.run(trial))
             with self._folder.lock(trial):
                 pass

@@ -1,9 +1,7 @@
 """What one job does: train a pack of trials, then decode and score each."""
 
 import logging
-import os
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -23,12 +21,6 @@ from jaxgen.sweeps.trials import Trial
 
 Ended = tuple["Work", Path]
 """A job's work, and its log."""
-
-
-def job_environment() -> dict[str, str]:
-    """Objects that a script imported from beside itself must be found by its jobs too."""
-    paths = sys.path[0], os.environ.get("PYTHONPATH")
-    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
 @dataclass

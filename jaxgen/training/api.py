@@ -28,6 +28,7 @@ from jaxgen.training.configure import configure
 from jaxgen.training.devices import Devices
 from jaxgen.training.forced import has_fast_path
 from jaxgen.training.losses import make_loss
+from jaxgen.training.mirror import Mirror
 from jaxgen.training.pack import Pack
 from jaxgen.training.preparation import Prepared, prepare
 from jaxgen.training.recorder import Recorder
@@ -117,6 +118,7 @@ def train_together(
     with advice_on_stops(folders[0].path), ExitStack() as held:
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         cache = (cache or folders[0].token_cache) if hosts.is_leader() else scratch
+        mirrors = [Mirror(folder, held) for folder in folders]
         past = splits.past_of(configs[0], folders[0])
         with spool(resuming.data_settings(configs[0], folders[0]), past, in_memory) as corpus:
             checksums = corpus.checksums
@@ -136,13 +138,15 @@ def train_together(
         def recorder(config: RunConfig, folder: RunFolder) -> Recorder:
             recorder = Recorder(config, folder, data.vocabularies, step, validator.metric)
             if not folder.has_checkpoints():
-                folder.create(config, checksums, tokenizers, data.length_limit, corpus.trained_on)
+                folder.create(
+                    config, checksums, tokenizers, data.length_limit, corpus.trained_on, past.corpus
+                )
             folder.write_history(recorder.history)
             if tensorboard:
                 recorder.events = held.enter_context(closing(Events(folder, recorder.history)))
             return recorder
 
-        pack = Pack(lambda: list(map(recorder, configs, folders)), step, validator)
+        pack = Pack(lambda: list(map(recorder, configs, folders)), step, validator, mirrors)
         held.callback(pack.save)  # Ctrl-C loses no validation.
         _introduce(asked, step, data, len(configs))
         settings = configs[0].training

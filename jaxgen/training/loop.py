@@ -82,7 +82,7 @@ def _compilations(
     teacher: Any,
 ) -> Iterator[Callable[[], object]]:
     def compile(batch: PairBatch, with_update: bool) -> None:
-        batch = step.devices.split(stack([batch] * len(values.learning_rate)))
+        batch = step.devices.split(stack([batch] * np.size(values.learning_rate)))
         lowered = Step.gradients.lower(step, states.weights, batch, values, teacher)
         compiled = lowered.compile()
         if with_update:  # Without a mesh, its real arguments are committed to no device.

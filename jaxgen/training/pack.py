@@ -11,6 +11,7 @@ from jaxgen.errors import InputError
 from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
 from jaxgen.training.losses import make_loss
+from jaxgen.training.mirror import Mirror
 from jaxgen.training.optimizer import Hyperparameters
 from jaxgen.training.recorder import Recorder
 from jaxgen.training.step import Step, TrainState
@@ -52,9 +53,13 @@ class Pack:
     """
 
     def __init__(
-        self, make_recorders: Callable[[], list[Recorder]], step: Step, validator: Validator
+        self,
+        make_recorders: Callable[[], list[Recorder]],
+        step: Step,
+        validator: Validator,
+        mirrors: Sequence[Mirror],
     ) -> None:
-        self._make_recorders, self.validator = make_recorders, validator
+        self._make_recorders, self.validator, self._mirrors = make_recorders, validator, mirrors
         self._structure = jax.tree.structure(step.abstract_state())
         self._runs: list[Recorder] = []
         self._saved_at = self._save_seconds = 0.0
@@ -68,7 +73,9 @@ class Pack:
         self, states: TrainState, rows: Sequence[dict[str, Any]], *, validate: bool, last: bool
     ) -> tuple[bool, TrainState | None]:
         """Takes each run's figures. Says whether to stop, and any states to go on from instead."""
-        stop, leaves = self._record(states, rows, validate, last)
+        stop, saved, leaves = self._record(states, rows, validate, last)
+        for mirror in self._mirrors if saved else ():
+            mirror.update()
         return stop, leaves and jax.tree.unflatten(self._structure, leaves)
 
     def save(self) -> None:
@@ -103,9 +110,9 @@ class Pack:
         for i in live:
             self._runs[i].record(rows[i] | scores.get(i, {}), own[i], last=last)
         stop = all(run.finished for run in self._runs)
-        if stop or is_due or (validate and not self._can_wait(states)):
+        if saves := stop or is_due or (validate and not self._can_wait(states)):
             self.save()
-        return [stop, self._leaves() if joining else None]
+        return [stop, saves, self._leaves() if joining else None]
 
     def _can_wait(self, states: TrainState) -> bool:
         """A small model's validations may follow each other faster than checkpoints are written."""

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -133,7 +134,7 @@ class Recorder:
         )
 
 
-def _restored(step: Step, items: dict[str, Any]) -> TrainState:
+def _restored(step: Step, items: Mapping[str, Any]) -> TrainState:
     shapes, structure = jax.tree.flatten(step.abstract_state().optimizer_state)
     leaves = [items["optimizer"][str(i)] for i in range(len(shapes))]
     return TrainState(dict(items["weights"]), jax.tree.unflatten(structure, leaves))

@@ -86,7 +86,7 @@ class Validator:
     def _losses(self, weights: Weights, batches: Sequence[PairBatch]) -> Float[np.ndarray, " runs"]:
         weights = jax.device_put(weights)
         sums = [_summed_losses(self._spec, weights, batch) for batch in batches]
-        return np.sum(jax.device_get(sums), axis=0, dtype=np.float64) / self._tokens
+        return np.array(jax.device_get(sums), np.float64).sum(0) / self._tokens
 
     def _search(self, weights: Weights) -> tuple[Generator, decoding.Decoder]:
         """Either decoder gives a line one hypothesis for each run."""

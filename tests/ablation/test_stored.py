@@ -37,7 +37,7 @@ def test_a_stored_ablation_is_decoded_again_and_loses_nothing(
     (out / "outputs" / "notes.txt").write_text("mine")
     monkeypatch.setattr("jaxgen.ablation.folder.__version__", "99.0")
     with monkeypatch.context() as patch:
-        patch.setattr("jaxgen.ablation.api._DECODING_CODE", "that of 99.0")
+        patch.setattr("jaxgen.ablation.jobs._DECODING_CODE", "that of 99.0")
         rows = ablate().table.rows
         patch.delattr(Generator, "hypotheses")
         assert ablate().table.rows == rows
@@ -52,7 +52,7 @@ def test_a_stored_ablation_is_decoded_again_and_loses_nothing(
 
 def test_an_edit_of_the_package_decodes_again(ablate, monkeypatch):
     before = ablate().table.rows[0]["seconds"]
-    monkeypatch.setattr("jaxgen.ablation.api._DECODING_CODE", "edited")
+    monkeypatch.setattr("jaxgen.ablation.jobs._DECODING_CODE", "edited")
     assert ablate().table.rows[0]["seconds"] != before
 
 

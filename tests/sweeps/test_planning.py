@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 import jaxgen
 from jaxgen import InputError
 from jaxgen.runs.folder import RunFolder
+from jaxgen.slurm import Slurm, slurm_parameters
 from jaxgen.sweeps.folder import SweepFolder
 from jaxgen.sweeps.local import Local
 from jaxgen.sweeps.plan import Plan, read_flags
 from jaxgen.sweeps.scoring import read_sets
-from jaxgen.sweeps.slurm import Slurm, slurm_parameters
 from jaxgen.sweeps.space import points
 from jaxgen.sweeps.trials import expand, packs
 
@@ -216,7 +216,7 @@ def test_the_multi30k_sweep_is_two_packs_of_fifteen():
             "line 1: over the limit of 5 tokens. Raise it with scoring.max_tokens",
         ),
         ("scoring.test_source=smoke.yaml scoring.test_ref=numbers.tsv", "with scoring.ref_columns"),
-        ("slurm.nodes=2", "set by the sweep itself"),
+        ("slurm.nodes=2", "set by jaxgen itself"),
         ("slurm.parsable=true", "would hide the jobs"),
         ("settings.init.run=gone", "gone is not a run. If it was moved"),
     ],
@@ -251,13 +251,12 @@ def test_submitit_is_told_the_time_limit_in_minutes():
 
 
 def test_slurm_needs_its_programs_and_a_folder_that_is_no_pattern(tmp_path, monkeypatch):
-    plan = Plan.read(SMOKE, {})
     monkeypatch.setattr(shutil, "which", lambda name: name != "srun")
     with pytest.raises(InputError, match="srun was not found"):
-        Slurm(plan, SweepFolder(tmp_path, ""))
+        Slurm(tmp_path, {})
     monkeypatch.setattr(shutil, "which", lambda name: True)
     with pytest.raises(InputError, match="as a pattern"):
-        Slurm(plan, SweepFolder(tmp_path / "10%train", ""))
+        Slurm(tmp_path / "10%train", {})
 
 
 @pytest.mark.parametrize(
@@ -267,5 +266,5 @@ def test_slurm_needs_its_programs_and_a_folder_that_is_no_pattern(tmp_path, monk
 def test_local_workers_share_out_the_visible_gpus(workers, devices, tmp_path, monkeypatch):
     monkeypatch.delenv("JAX_PLATFORMS", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
-    local = Local(Plan.read(SMOKE, {"workers": workers}), SweepFolder(tmp_path, ""))
+    local = Local(Plan.read(SMOKE, {"workers": workers}), SweepFolder(tmp_path, ""), [])
     assert [place["CUDA_VISIBLE_DEVICES"] for place in local.places] == devices

@@ -1,4 +1,4 @@
-"""Runs a sweep's jobs on Slurm, through submitit."""
+"""Runs the jobs of a sweep or an ablation on Slurm, through submitit."""
 
 import contextlib
 import io
@@ -6,9 +6,11 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
 
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
@@ -16,11 +18,10 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError
 from jaxgen.console import log
 from jaxgen.errors import InputError
 from jaxgen.runs.digest import digest
-from jaxgen.sweeps.folder import SweepFolder
-from jaxgen.sweeps.plan import Plan, listed
-from jaxgen.sweeps.trials import Trial
-from jaxgen.sweeps.worker import Ended, Work, job_environment
 
+Work = TypeVar("Work", bound=Callable[[], None])
+
+EXECUTORS = "local", "slurm"
 _A_YEAR = 365 * 24 * 60  # minutes
 _MOST_TIMEOUTS = 100
 _LARGEST_ARRAY = 1000  # Slurm's own default
@@ -38,24 +39,25 @@ class Slurm:
 
     workers = 1
 
-    def __init__(self, plan: Plan, folder: SweepFolder) -> None:
+    def __init__(self, folder: Path, section: Mapping[str, Any]) -> None:
         for program in ("sbatch", "srun", "squeue"):
             if not shutil.which(program):
                 raise InputError(f"{program} was not found. Run this on a Slurm login node.")
-        if "%" in str(folder.path):
-            raise InputError(f"Slurm reads the % in {folder.path} as a pattern. Rename the folder.")
-        self._folder = folder
-        self._name = f"jaxgen-{digest(str(folder.path.resolve()))}"
-        self._parameters = slurm_parameters(plan.slurm)
+        if "%" in str(folder):
+            raise InputError(f"Slurm reads the % in {folder} as a pattern. Rename the folder.")
+        self._logs = folder / "logs"
+        self._name = f"jaxgen-{digest(str(folder.resolve()))}"
+        self._parameters = slurm_parameters(section)
 
-    def wait_for_earlier(self, trials: Sequence[Trial]) -> None:
+    def wait_for_earlier(self) -> None:
         if queued := self._queued():
             log.info("Waiting for %d earlier jobs. %s", len(queued), self._how_to_stop())
             for _ in self._endings(queued):
                 pass
 
-    def run(self, works: Sequence[Work]) -> Generator[Ended, None, None]:
-        executor = submitit.SlurmExecutor(self._folder.logs, max_num_timeout=_MOST_TIMEOUTS)
+    def run(self, works: Sequence[Work]) -> Generator[tuple[Work, Path], None, None]:
+        """Each work with its log, as its job ends."""
+        executor = submitit.SlurmExecutor(self._logs, max_num_timeout=_MOST_TIMEOUTS)
         executor.update_parameters(job_name=self._name, stderr_to_stdout=True, **self._parameters)
         jobs = []
         chosen = {k: v for k, v in os.environ.items() if _CHOSEN.match(k)}
@@ -69,7 +71,7 @@ class Slurm:
                     jobs += executor.submit_array(part)
         except (FailedJobError, FailedSubmissionError) as error:
             cause = " ".join(str(error).splitlines()[:2])
-            raise InputError(f"{cause}\nCheck the sweep's 'slurm' section.") from None
+            raise InputError(f"{cause}\nCheck the options that you gave Slurm.") from None
         log.info("Submitted %d jobs. %s", len(jobs), self._how_to_stop())
         by_id = {
             job.job_id: (work, job.paths.stdout) for work, job in zip(works, jobs, strict=True)
@@ -103,18 +105,25 @@ class Slurm:
         return f"They go on if you leave. To stop them: scancel --name {self._name}"
 
 
+def job_environment() -> dict[str, str]:
+    """Objects that a script imported from beside itself must be found by its jobs too."""
+    paths = sys.path[0], os.environ.get("PYTHONPATH")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
 def slurm_parameters(section: Mapping[str, Any]) -> dict[str, Any]:
     """submitit's parameters, from sbatch's long options, `setup` and `parallel`."""
     given = {key.replace("-", "_"): value for key, value in section.items() if value is not None}
-    setup = [str(line) for line in listed(given.pop("setup", []))]
+    setup = given.pop("setup", [])
+    setup = list(map(str, setup if isinstance(setup, list | tuple) else [setup]))
     parallel = str(given.pop("parallel", 256))
     if not parallel.isdecimal() or int(parallel) < 1:
         raise InputError(f"slurm.parallel={parallel}: give the most jobs to run at once.")
     for key, value in given.items():
         if key in _OURS:
-            raise InputError(f"slurm.{key} is set by the sweep itself. Leave it out.")
+            raise InputError(f"slurm.{key} is set by jaxgen itself. Leave it out.")
         if key in _HIDING:
-            raise InputError(f"slurm.{key} would hide the jobs from the sweep. Leave it out.")
+            raise InputError(f"slurm.{key} would hide the jobs from jaxgen. Leave it out.")
         if isinstance(value, list) or not str(value).isprintable():
             raise InputError(f"slurm.{key} must be one value, as sbatch would take it.")
     flags = {"true": True, "false": False}
