@@ -114,55 +114,34 @@ def compare_settings(
     """`facts` are the cells that needed the models at hand. `lengths` are groups of lines."""
     examples, real, scorers, decoded = on_test
     first, groups, baseline = scorers[0].metric, comparison.groups, comparison.baseline_group
-    rows: list[Row] = [{} for _ in settings]
-    means: list[Row] = [{"seeds": len(group.members)} for group in groups]
-    columns: list[Column] = []
-
-    def add(shown: Sequence[Column], cells: Sequence[Row], over_seeds: Sequence[Row] = ()) -> None:
-        _extend(rows, cells)
-        _extend(means, over_seeds or mean_rows(groups, cells))
-        columns.extend(c for c in shown if any(row.get(c.key) is not None for row in rows))
-
-    def add_facts(wanted: Sequence[Column]) -> None:
-        known = [column for column in wanted if any(column.key in each for each in facts)]
-        add(known, [{column.key: each.get(column.key) for column in known} for each in facts])
-
-    add_facts([Column("ensemble", "ensemble of")])
+    cells = _Cells(groups, len(settings))
+    cells.add_facts([Column("ensemble", "ensemble of")], facts)
     deciding = first.name
     if on_validation:
         deciding = f"validation_{first.name}"
         meaning = "On the validation set, which chose the best."
         title, scorer = f"valid {metric_title(first.name)}", on_validation.scorers[0]
         scores = [{deciding: scorer.corpus_score(each.nbest)} for each in on_validation.decoded]
-        add([Column(deciding, title, f".{first.decimals}f", meaning)], scores)
+        cells.add([Column(deciding, title, f".{first.decimals}f", meaning)], scores)
 
     is_sound = keeps_its_level(comparison.test, int(real.sum()))
     significant = measures.SIGNIFICANT if is_sound else 0
     counted = [(scorer, own) for scorer in scorers if (own := _counts(scorer, decoded))]
     for scorer, counts in counted:
         shown = measures.metric_columns(scorer.metric, significant)
-        add(shown, *comparison.cells(scorer.metric, counts))
+        cells.add(shown, *comparison.cells(scorer.metric, counts))
     baselines = partners(groups, groups[baseline])
-    add(measures.BEHAVIOUR, measures.behaviour_rows(decoded, examples, baselines, real))
-    add_facts(search_errors.COLUMNS)
-    add(measures.COST, [{} for _ in rows])
-    for row, setting, known in zip(rows, settings, facts, strict=True):
+    cells.add(measures.BEHAVIOUR, measures.behaviour_rows(decoded, examples, baselines, real))
+    cells.add_facts(search_errors.COLUMNS, facts)
+    cells.add(measures.COST, [{} for _ in settings])
+    for row, setting, known in zip(cells.rows, settings, facts, strict=True):
         row["outputs"] = outputs_file(setting.label)
         if known["run"]:  # Its path, in place of its short name.
             row["run"] = known["run"]
 
-    def table(
-        named: Sequence[Setting], cells: Sequence[Row], base: int, *own: Column
-    ) -> ResultTable:
-        best = int(np.argmax([first.direction * row[deciding] for row in cells]))
-        marks = {"baseline": base} | ({"chosen": best} if on_validation else {})
-        notes = [", ".join(mark for mark in marks if marks[mark] == i) for i in range(len(named))]
-        names, naming = measures.naming(named)
-        _extend(names, [{"note": note} | row for note, row in zip(notes, cells, strict=True)])
-        shown = sorted([Column("note", ""), *own, *columns], key=lambda each: bool(each.format))
-        return ResultTable([*naming, *shown], names, best)
-
-    of_settings = table(settings, rows, comparison.baseline)
+    choice = _Choice(deciding, first.higher_is_better, on_validation is not None)
+    of_settings = _table(settings, cells.columns, cells.rows, comparison.baseline, choice)
+    seeds = [measures.SEEDS] if len(groups) < len(settings) else []
     return Ablation(
         table=of_settings,
         settings=settings,
@@ -176,11 +155,58 @@ def compare_settings(
         },
         resampling={key: getattr(comparison, key) for key in ("test", "resamples", "seed")},
         significant=significant,
-        summary=table(groups, means, baseline, *[measures.SEEDS] * (len(groups) < len(settings))),
+        summary=_table(groups, [*seeds, *cells.columns], cells.means, baseline, choice),
         groups=groups,
         baseline_group=baseline,
         by_length=_by_length(comparison, counted, lengths) if lengths else None,
     )
+
+
+class _Cells:
+    """A row for each setting and one for each group of seeds, which grow column by column."""
+
+    def __init__(self, groups: Sequence[Group], settings: int) -> None:
+        self._groups = groups
+        self.rows: list[Row] = [{} for _ in range(settings)]
+        self.means: list[Row] = [{"seeds": len(group.members)} for group in groups]
+        self.columns: list[Column] = []
+
+    def add(
+        self, shown: Sequence[Column], cells: Sequence[Row], over_seeds: Sequence[Row] = ()
+    ) -> None:
+        _extend(self.rows, cells)
+        _extend(self.means, over_seeds or mean_rows(self._groups, cells))
+        self.columns += [c for c in shown if any(row.get(c.key) is not None for row in self.rows)]
+
+    def add_facts(self, wanted: Sequence[Column], facts: Sequence[Row]) -> None:
+        known = [column for column in wanted if any(column.key in each for each in facts)]
+        self.add(known, [{column.key: each.get(column.key) for column in known} for each in facts])
+
+
+class _Choice(NamedTuple):
+    """How the best row is found."""
+
+    key: str
+    higher_is_better: bool
+    on_validation: bool
+
+
+def _table(
+    named: Sequence[Setting],
+    columns: Sequence[Column],
+    cells: Sequence[Row],
+    baseline: int,
+    choice: _Choice,
+) -> ResultTable:
+    best = int(
+        np.argmax([row[choice.key] * (1 if choice.higher_is_better else -1) for row in cells])
+    )
+    marks = {"baseline": baseline} | ({"chosen": best} if choice.on_validation else {})
+    notes = [", ".join(mark for mark in marks if marks[mark] == i) for i in range(len(named))]
+    names, naming = measures.naming(named)
+    _extend(names, [{"note": note} | row for note, row in zip(notes, cells, strict=True)])
+    shown = sorted([Column("note", ""), *columns], key=lambda each: bool(each.format))
+    return ResultTable([*naming, *shown], names, best)
 
 
 def _counts(scorer: Scorer, decoded: Sequence[Decoded]) -> Counts:

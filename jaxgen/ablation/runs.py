@@ -129,22 +129,26 @@ def _trials(sweep: Path, name: str) -> list[Candidate]:
     table, found = sweep / "results.csv", []
     try:
         with table.open(encoding="utf-8-sig", newline="") as file:
-            rows = list(csv.DictReader(file, restval=""))
-        keys = list(rows[0])[: list(rows[0]).index("seed")]
-        for row in (row for row in rows if row["status"] == "finished"):
-            shared = {"run": name} | {key: plain(row[key]) for key in keys if row[key]}
-            folder = sweep / "trials" / Path(row["run"]).name
-            found.append(Candidate((folder,), shared | {"training_seed": int(row["seed"])}, shared))
+            first, *others = csv.DictReader(file, restval="")
+        rows = [first, *others]
+        finished = [
+            (row, int(row["seed"]), Path(row["run"]).name)
+            for row in rows
+            if row["status"] == "finished"
+        ]
     except (FileNotFoundError, ValueError, LookupError, csv.Error):
         raise InputError(
             f"{table} is missing or damaged. Run its `jaxgen sweep` command to write it."
         ) from None
+    for row, seed, folder_name in finished:
+        folder = RunFolder(sweep / "trials" / folder_name)
+        settings = folder.config().flat().keys() - {"seed"}
+        shared = {"run": name} | {k: plain(v) for k, v in row.items() if k in settings and v}
+        found.append(Candidate((folder.path,), shared | {"training_seed": seed}, shared))
     if not found:
         raise InputError(f"{sweep} has no finished trial. Run its `jaxgen sweep` command to go on.")
     if left_out := len(rows) - len(found):
         log.warning("%d trials of %s are not finished, and are left out.", left_out, sweep)
-    for each in found:
-        RunFolder(each.path).config()
     return found
 
 

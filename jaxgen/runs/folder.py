@@ -13,6 +13,7 @@ import numpy as np
 import yaml
 
 from jaxgen import __version__
+from jaxgen.data.corpus import CorpusSettings
 from jaxgen.data.output import open_output, replacing
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.spool import SourceHashes
@@ -20,6 +21,7 @@ from jaxgen.errors import InputError, argument
 from jaxgen.models.pretrained.files import Pretrained
 from jaxgen.runs import code
 from jaxgen.runs.config import CODE_KEYS, FORMAT_VERSION, DecodingSettings, RunConfig
+from jaxgen.runs.digest import contents
 from jaxgen.runs.locks import sole_writer
 from jaxgen.runs.tokenizers import Tokenizers, Vocabularies, write_files
 from jaxgen.settings import read_yaml
@@ -96,6 +98,10 @@ class RunFolder:
         path = self.path / TRAINED_ON
         return np.fromfile(path, "<u8") if path.exists() else None
 
+    def parent_data(self) -> dict[str, Any] | None:
+        """The `data` settings of `init.run`, whose validation data the run may have inherited."""
+        return self._read_facts().get("parent_data")
+
     def history(self) -> list[dict[str, Any]]:
         """The rows of `metrics.jsonl`, less a last one that is not fully written."""
         *lines, _ = self._history_bytes().split(b"\n")
@@ -137,6 +143,7 @@ class RunFolder:
         tokenizers: Tokenizers,
         limit: LengthLimit,
         trained_on: SourceHashes,
+        parent_data: CorpusSettings,
     ) -> None:
         """`run.json` comes first and marks the folder as ours; `config.yaml` marks it complete."""
         models = tokenizers.files()
@@ -149,6 +156,10 @@ class RunFolder:
             "versions": {"jaxgen": __version__}
             | {name: importlib.metadata.version(name) for name in _PACKAGES},
         }
+        if config.init.parent:
+            facts["parent_data"] = parent_data.flat()
+        if config.teacher:
+            facts["teacher_digest"] = contents(Path(config.teacher))
         with open_output(self._facts) as out:
             out.write(json.dumps(facts, indent=2) + "\n")
         write_files(self.path, models | copies | {TRAINED_ON: trained_on.astype("<u8").tobytes()})
@@ -172,6 +183,12 @@ class RunFolder:
         """With no copy, names are compared: to look a module up would run its package."""
         is_copied = stored.startswith("code/")
         return code.same(self._located(stored), asked) if is_copied else stored == asked
+
+    def _was_taught_by(self, teacher: str | None) -> bool:
+        """A teacher is known by its weights, so it may move."""
+        if teacher is None or not RunFolder(teacher).exists():
+            return False
+        return self._read_facts().get("teacher_digest") == contents(Path(teacher))
 
     def _require_run(self) -> None:
         if not self.exists():
@@ -249,6 +266,8 @@ class RunFolder:
                         + new_run
                     )
                 stored[key] = asked[key]
+        if config.teacher != self.config().teacher and self._was_taught_by(config.teacher):
+            stored["loss.teacher"] = asked["loss.teacher"]
         stored = dict.fromkeys(asked) | stored
         if keys := [key for key in asked if stored[key] != asked[key]]:
             differences = "; ".join(f"{key}={stored[key]}, not {asked[key]}" for key in keys)
@@ -264,7 +283,7 @@ def _with_copies_of_code(config: RunConfig) -> tuple[RunConfig, dict[str, bytes]
     copies: dict[str, bytes] = {}
     for key in CODE_KEYS:
         if (parts := code.split(values[key])) and (files := code.files_of(values[key])):
-            copies |= {f"code/{key}/{name}": contents for name, contents in files.items()}
+            copies |= {f"code/{key}/{name}": text for name, text in files.items()}
             values[key] = f"code/{key}/{next(iter(files))}:{parts[1]}"
     return RunConfig.parse(values), copies
 

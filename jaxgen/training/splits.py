@@ -24,7 +24,8 @@ def _past(config: RunConfig, folder: RunFolder) -> list[Any]:
         return [None, None]
     parent = RunFolder(name)
     if folder.exists():
-        return [folder.trained_on(), parent.config().data.flat() if parent.exists() else {}]
+        data = folder.parent_data() or (parent.config().data.flat() if parent.exists() else {})
+        return [folder.trained_on(), data]
     corpus, sources = parent.config().data, parent.trained_on()
     return [_read_again(parent, corpus) if sources is None else sources, corpus.flat()]
 

@@ -17,6 +17,7 @@ from jaxgen.data.shapes import choose_shapes
 from jaxgen.decoding import platforms
 from jaxgen.decoding.driver import SourceBatch
 from jaxgen.generation.generator import Generator
+from jaxgen.generation.outputs import unpadded
 from jaxgen.metrics.segments import like_references
 from jaxgen.models.precision import full_precision
 from jaxgen.models.spec import ModelSpec, Weights
@@ -66,7 +67,7 @@ class Validator:
         found = generator.hypotheses(self._sources, decoder)
 
         def score(run: int) -> float:
-            ids = [one.tokens[run, : one.lengths[run]].tolist() for one in found]
+            ids = found.convert(lambda part, _: unpadded(part.tokens[:, run], part.lengths[:, run]))
             texts = generator.target.decode(ids)
             return self._scorer.corpus_score(like_references(texts, self._references))
 

@@ -63,9 +63,9 @@ def sweep(runs, tmp_path):
     (folder / ".sweep").mkdir(parents=True)
     for run in runs:
         shutil.copytree(run, folder / "trials" / run.name)
-    rows = ["0.05,1,finished,trials/lstm-1", "0.05,2,finished,trials/lstm-2"]
-    rows += ["0.3,1,finished,trials/other", "0.3,2,failed,trials/none"]
-    write_lines(folder / "results.csv", ["training.dropout,seed,status,run", *rows])
+    rows = ["finished,1,0.05,trials/lstm-1", "finished,2,0.05,trials/lstm-2"]
+    rows += ["finished,1,0.3,trials/other", "failed,2,0.3,trials/none"]
+    write_lines(folder / "results.csv", ["status,seed,training.dropout,run", *rows])
     return folder
 
 

@@ -2,18 +2,16 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.ablation.examples import read_csv
-from tests.sweeps.slurm import slurm_cluster
+from tests.machines import two_machines, wait_for
 from tests.training.runs import assert_same_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
@@ -25,21 +23,13 @@ SMOKE = Path(__file__).parents[2] / "launch" / "sweeps" / "smoke.yaml"
 def launcher(out, *flags, prefix=()):
     """Two jobs of two trials, one after the other."""
     command = [*prefix, sys.executable, "-m", "jaxgen", "sweep", SMOKE, "--out", out]
-    command += ["-s", "pack=2", "-s", "workers=1", *flags]
+    command += ["-s", "pack=2", "-s", "workers=1", "-s", "slurm.parallel=1", *flags]
     with (out.parent / f"{out.name}.log").open("a") as log:
         process = subprocess.Popen(command, cwd=out.parent, stdout=log, stderr=log)
     try:
         yield process
     finally:
         process.terminate()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 400
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def results(out):
@@ -113,14 +103,11 @@ def test_a_second_launcher_is_refused_and_the_first_stops_with_its_worker(
     assert "Traceback" not in log_of(out)
 
 
-@pytest.mark.skipif(
-    not (shutil.which("slurmctld") and shutil.which("munged") and os.geteuid() == 0),
-    reason="needs root, slurm-wlm and munge",
-)
 def test_a_requeue_by_slurm_and_a_killed_launcher_end_as_an_unbroken_sweep(unbroken, tmp_path):
     out = tmp_path / "slurm"
-    with slurm_cluster() as inside:
-        on_slurm = {"prefix": inside}
+    with two_machines("munged", "slurmctld", "slurmd", "sbatch") as machines:
+        machines.start_slurm()
+        on_slurm = {"prefix": (inside := machines.inside("a"))}
         with launcher(out, "--executor", "slurm", "-s", "slurm.partition=x", **on_slurm) as process:
             assert process.wait() == 1
         assert "invalid partition" in log_of(out).lower()

@@ -13,6 +13,8 @@ from jaxgen.runs.folder import TRAINED_ON, RunFolder
 from jaxgen.training.configure import configure
 from jaxgen.training.splits import past_of
 from tests.toy_corpus import TINY, toy_pairs, unseen_pairs
+from tests.training.runs import assert_same_run
+from tests.training.spread import forget_last_checkpoint
 
 BRIEF = TINY | {"training.epochs": 0.1}
 
@@ -79,3 +81,21 @@ def test_a_url_is_no_folder(write_to, tiny_run, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="gs://bucket/run is a URL"):
         write_to("multi30k-de-en" if write_to is jaxgen.train else tiny_run, out="gs://bucket/run")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.contract
+def test_a_run_resumes_when_its_parent_is_gone_and_its_teacher_has_moved(tiny_run, tmp_path):
+    parent, teacher = (shutil.copytree(tiny_run, tmp_path / name) for name in ("parent", "teacher"))
+    settings = {"init.run": str(parent), "training.loss": "distillation", "training.epochs": 2}
+    settings |= {"data.pairs": write(tmp_path / "met.jsonl", toy_pairs(600, 0)[:50])}
+    settings |= {"training.optimizer": "adamw", "training.shapes": 1}
+
+    def train(name, teacher):
+        return jaxgen.train(out=tmp_path / name, settings=settings | {"loss.teacher": str(teacher)})
+
+    forget_last_checkpoint(shutil.copytree(train("unbroken", teacher), tmp_path / "child"))
+    shutil.rmtree(parent)
+    moved = teacher.rename(tmp_path / "moved")
+    with pytest.raises(InputError, match=r"holds a run with loss\.teacher="):
+        train("child", tmp_path / "unbroken")
+    assert_same_run(train("child", moved), tmp_path / "unbroken")

@@ -125,7 +125,7 @@ def test_two_hosts_resume_one_device_with_no_shared_disk_and_saves_by_the_clock(
     assert first.returncode == second.returncode == 0, first.stderr + second.stderr
     assert "resumes after step" in first.stderr
     assert "on 4 cpu devices" in first.stderr
-    assert not (tmp_path / "second").exists()
+    assert contents(tmp_path / "second") == contents(run)
     assert_close_run(run, alone)
 
 
