@@ -1,8 +1,9 @@
-"""Checks an accelerator against the CPU, then times it beside the same model in PyTorch.
+"""Checks an accelerator against the CPU, then times it beside PyTorch and transformers.
 
 python -m experiments.benchmarks.gpu
 
-It needs no data and no network: the corpus is made up, with the sizes of Multi30k.
+It needs no data and no network: the corpus is made up, with the sizes of Multi30k, and the
+Transformers have random weights.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,12 +23,14 @@ import jax
 import numpy as np
 
 import jaxgen
-from experiments.benchmarks import process
+from experiments.benchmarks import gpu_transformers, process
 from jaxgen import decoding
 from jaxgen.data.batches import Batches
 from jaxgen.data.tokens import TokenCache
+from jaxgen.decoding import platforms
 from jaxgen.generation.generator import Generator, Ids
-from jaxgen.generation.loading import read_weights
+from jaxgen.generation.outputs import unpadded
+from jaxgen.runs.checkpoints import read_weights
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
 from jaxgen.training.api import train_together
@@ -35,6 +38,8 @@ from jaxgen.training.configure import configure
 
 BEAM = decoding.Beam(width=5, rule="fairseq")
 REPEATS = 7
+_ON_CPU = "from jaxgen.decoding import platforms; print(platforms.current().is_host)"
+PARTS = "lstm", *gpu_transformers.RACES
 
 
 class Size(NamedTuple):
@@ -50,6 +55,7 @@ class Size(NamedTuple):
 
 
 TINY = Size(300, 20, 12, 8, 16, 256, 1, 2, (40,))
+SIMULATED = dataclasses.replace(platforms.ACCELERATOR, device_bytes=1 << 32)
 
 
 def made_up_pairs(size: Size, count: int, seed: int) -> list[tuple[str, str]]:
@@ -92,7 +98,7 @@ def train(size: Size, home: Path, seeds: Sequence[int]) -> tuple[float, float]:
 
 def search(generator: Generator, sources: Ids) -> list[list[int]]:
     found = generator.hypotheses(sources, BEAM)
-    return [one.tokens[0, : one.lengths[0]].tolist() for one in found]
+    return found.convert(lambda stack, _: unpadded(stack.tokens, stack.lengths))
 
 
 def check_same(name: str, ours: Ids, theirs: Ids) -> None:
@@ -106,8 +112,10 @@ def check_same(name: str, ours: Ids, theirs: Ids) -> None:
 def check_against_cpu(generator: Generator, sources: Ids, outputs: Ids) -> None:
     model = jax.device_put(generator.model, jax.devices("cpu")[0])
     on_cpu = dataclasses.replace(generator, model=model)
-    check_same("the CPU", outputs, search(on_cpu, sources))
-    ours, theirs = (np.concatenate(each.force(sources, outputs)) for each in (generator, on_cpu))
+    ours = np.concatenate(generator.force(sources, outputs))
+    with platforms.using(platforms.CPU):
+        check_same("the CPU", outputs, search(on_cpu, sources))
+        theirs = np.concatenate(on_cpu.force(sources, outputs))
     print(
         f"Tokens' log-probabilities differ by at most {abs(ours - theirs).max():.1e}.", flush=True
     )
@@ -134,11 +142,13 @@ def run_peer(python: str, size: Size, home: Path, generator: Generator, sources:
     return json.loads((home / "figures.json").read_text())
 
 
-def benchmark(size: Size, home: Path, peer_python: str) -> None:
-    def row(name: str, ours: float, theirs: float) -> None:
-        print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
+def row(name: str, ours: float, theirs: float, target: float | None = None) -> str:
+    line = f"| {name} | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.2f} | {target or ''} |"
+    print(line, flush=True)  # A run that is cut short still shows it.
+    return line
 
-    print(f"jax {jax.__version__} on {jax.device_count()} {jax.devices()[0].device_kind}")
+
+def race_lstm(size: Size, home: Path, peer_python: str) -> Iterator[str]:
     lines = (f"{source}\t{target}\n" for source, target in made_up_pairs(size, size.pairs, 0))
     (home / "pairs.tsv").write_text("".join(lines))
     cold, _ = train(size, home, [0])
@@ -149,36 +159,61 @@ def benchmark(size: Size, home: Path, peer_python: str) -> None:
     peer = run_peer(peer_python, size, home, generator, sources)
     check_same(f"PyTorch {peer['version']} on {peer['device']}", outputs, peer["outputs"])
 
-    print("| After compiling | jaxgen | PyTorch | Ratio |\n|---|--:|--:|--:|")
     warm, alone = train(size, home, [1])
-    row("Training, target tokens/s", alone, peer["training"])
+    yield row("Training, target tokens/s", alone, peer["training"], 2.9)
     for count in size.lines:
         seconds = process.median_seconds(lambda n=count: search(generator, sources[:n]), REPEATS)
-        row(f"Beam of 5 on {count:,} lines, lines/s", count / seconds, peer["decoding"][str(count)])
+        speeds = count / seconds, peer["decoding"][str(count)]
+        yield row(f"Beam of 5 on {count:,} lines, lines/s", *speeds, 3 if count == 4096 else None)
     packed, together = train(size, home, range(2, 2 + size.pack))
-    row(f"{size.pack} packed runs, target tokens/s", together, peer["training"])
-    in_turn = cold + (size.pack - 1) * warm
+    in_turn, name = cold + (size.pack - 1) * warm, f"{size.pack} packed runs against one at a time"
     print(
-        f"A pack's steps are {together / alone:.2f} times as fast as one run's after another.\n"
-        f"Whole calls: the first run {cold:.1f} s and the second {warm:.1f} s, which makes "
-        f"{in_turn:.0f} s for {size.pack}; the pack {packed:.1f} s. Ratio {in_turn / packed:.2f}."
+        f"Whole calls: the first run {cold:.1f} s, the next {warm:.1f} s, the pack {packed:.1f} s."
     )
+    yield row(f"{name}, target tokens/s", together, alone)
+    yield row(f"{name}, whole runs an hour", *(3600 * size.pack / s for s in (packed, in_turn)), 6)
+
+
+def benchmark(parts: Sequence[str], tiny: bool, home: Path, peer_python: str) -> Iterator[str]:
+    races = {name: race for name, race in gpu_transformers.RACES.items() if name in parts}
+    races = {name: race.tiny() if tiny else race for name, race in races.items()}
+    if not tiny and process.timed(sys.executable, "-c", _ON_CPU).output.endswith("True\n"):
+        sys.exit("JAX sees no accelerator. To try the benchmark on a CPU, add --tiny.")
+    # These go first, since JAX takes most of a GPU's memory as it starts.
+    peers = {
+        name: gpu_transformers.run_peer(races[name], home / name, peer_python) for name in races
+    }
+    print(f"jax {jax.__version__} on {jax.device_count()} {jax.devices()[0].device_kind}")
+    with platforms.using(SIMULATED if platforms.current().is_host else platforms.current()):
+        if "lstm" in parts:
+            yield from race_lstm(TINY if tiny else Size(), home, peer_python)
+        for (name, race), peer in zip(races.items(), peers.values(), strict=True):
+            print(f"transformers {peer['version']} on {peer['device']}")
+            for precision in ("float32", "bfloat16"):
+                ours = gpu_transformers.our_seconds(race, home / name, precision, peer)
+                speeds = race.lines / ours, race.lines / peer[precision]
+                yield row(f"{race.name}, {precision}, lines/s", *speeds, 4)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument(
         "--tiny", action="store_true", help="only show that it all runs: its times mean nothing"
     )
     parser.add_argument(
         "--peer-python",
         default=os.environ.get("JAXGEN_PEER_PYTHON", sys.executable),
-        help="an interpreter that has torch",
+        help="an interpreter that has torch and transformers",
     )
     arguments = parser.parse_args()
+    os.environ["HF_HUB_OFFLINE"] = "1"
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as home:
-        benchmark(TINY if arguments.tiny else Size(), Path(home), arguments.peer_python)
+        rows = list(benchmark(arguments.only, arguments.tiny, Path(home), arguments.peer_python))
+    print("\n| Work | jaxgen | Peer | Ratio | Target |\n|---|--:|--:|--:|--:|", *rows, sep="\n")
+    if arguments.tiny:
+        print("These were toy models and sizes, so the figures mean nothing.")
     print(f"All of this took {time.perf_counter() - start:.0f} s.")
 
 
