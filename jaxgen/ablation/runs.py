@@ -95,6 +95,7 @@ def _open(run: Any, name: str) -> list[Candidate]:
     parts = _parts(run)
     if len(parts) == 1 and _is_sweep(parts[0]):
         return _trials(Path(str(parts[0])), name)
+    parts = loading.with_members(parts)
     for part in filter(loading.is_folder, parts):
         RunFolder(str(part)).config()
     return [Candidate(parts, {"run": name}, {"run": name})]

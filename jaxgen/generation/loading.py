@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -67,6 +68,7 @@ def load(
                 f"'{other!s:.80}' is not a run. Several runs form an ensemble; text to decode goes "
                 "in -i FILE or on standard input."
             )
+    runs = with_members(runs)
     if checkpoint not in ("best", "latest") and not any(map(is_folder, runs)):
         raise InputError(
             f"Only a run has steps to choose from. Leave out {argument('checkpoint')}."
@@ -99,6 +101,16 @@ def load(
         truncate=truncate or generator.truncate,
         load_options={"trust_code": trust_code is True} | languages,
     )
+
+
+def with_members(runs: Sequence[Run]) -> tuple[Run, ...]:
+    """An ensemble's folder stands for its runs."""
+
+    def members(run: Run) -> list[Run]:
+        found = RunFolder(str(run)).members() if is_folder(run) else []
+        return [folder.path for folder in found] if len(found) > 1 else [run]
+
+    return tuple(member for run in runs for member in members(run))
 
 
 def is_folder(run: Run) -> bool:

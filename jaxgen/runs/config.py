@@ -64,6 +64,7 @@ class TrainingSettings(Settings):
     epochs: Annotated[Positive, Field(le=1e9)] = 8
     batch_tokens: Count = 1536
     accumulate: Count = 1
+    ensemble: Annotated[int, Field(ge=1, le=64)] = 1
     shapes: Annotated[int, Field(ge=1, le=32)] = 5
     optimizer: Literal["muon", "adamw", "adafactor"] = "muon"
     learning_rate: Positive = 0.008

@@ -46,6 +46,16 @@ class RunFolder:
     def exists(self) -> bool:
         return self._facts.is_file() and self._config.is_file()
 
+    def member(self, place: int) -> "RunFolder":
+        return RunFolder(self.path / f"member-{place + 1}")
+
+    def members(self) -> list["RunFolder"]:
+        """The runs of an ensemble, or else this one."""
+        first = self.member(0)
+        if self.exists() or not first.exists():
+            return [self]
+        return list(map(self.member, range(first.config().training.ensemble)))
+
     def has_checkpoints(self) -> bool:
         return any(self.checkpoints.glob("*/[1-9]*"))
 
@@ -193,6 +203,8 @@ class RunFolder:
     def _require_run(self) -> None:
         if not self.exists():
             missing = self._config if self._facts.is_file() else self._facts
+            if (first := self.member(0)).exists():
+                raise InputError(f"{self} is an ensemble. Name one of its runs, such as {first}.")
             if self.checkpoints.is_dir():
                 raise InputError(
                     f"{self} is not a run, or has lost its {missing.name}. "

@@ -184,6 +184,8 @@ def _located(values: Mapping[str, Any], locate: Callable[[str], Path]) -> dict[s
 
 
 def _check(config: RunConfig) -> None:
+    if config.training.ensemble > 1:
+        raise InputError("A trial is one run. Set training.ensemble=1, and give the sweep seeds.")
     if not (config.data.source or config.data.pairs or config.data.dataset):
         raise InputError(
             "The sweep has no training data. Name a preset or a config file as its 'base', "

@@ -23,7 +23,7 @@ from jaxgen.runs.folder import RunFolder
 from jaxgen.runs.interruptions import advice_on_stops
 from jaxgen.runs.tokenizers import Tokenizers, write_files
 from jaxgen.runs.trained import model_spec, user_model
-from jaxgen.training import loop, origins, resuming, splits
+from jaxgen.training import ensembles, loop, origins, resuming, splits
 from jaxgen.training.configure import configure
 from jaxgen.training.devices import Devices
 from jaxgen.training.forced import has_fast_path
@@ -67,15 +67,14 @@ def train(
     elif settings:
         raise InputError("Pass settings to `configure`, or a preset or a file to `train`.")
     config, in_memory = _with_pairs(config, {"train": pairs, "validation": valid_pairs})
-    [error] = train_together(
-        [config],
-        [out],
+    errors = train_together(
+        *zip(*ensembles.members(config, out), strict=True),
         in_memory=in_memory,
         progress=progress,
         tensorboard=tensorboard,
         trust_code=trust_code,
     )
-    if error:
+    for error in filter(None, errors):
         raise error
     return Path(out)
 

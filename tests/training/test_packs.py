@@ -14,7 +14,7 @@ from jaxgen.runs.folder import RunFolder
 from jaxgen.training import pack
 from jaxgen.training.api import train_together
 from jaxgen.training.configure import configure
-from tests.training.runs import assert_same_run
+from tests.training.runs import assert_same_run, contents
 from tests.training.spread import SHORT, assert_close_run, forget_last_checkpoint
 
 MEMBERS = [
@@ -136,3 +136,23 @@ def test_tensorboard_gets_each_step_once_after_a_resume(train, tmp_path):
     ]
     expected = [(row["step"], row["train_loss"]) for row in RunFolder(run).history()]
     np.testing.assert_allclose(logged, expected, rtol=1e-6)
+
+
+def test_an_ensemble_trains_as_a_pack_and_decodes_as_its_members(packed, toy_corpus, tmp_path):
+    settings = toy_corpus.settings | SHORT | {"training.ensemble": 3}
+    out = jaxgen.train(out=tmp_path / "ensemble", settings=settings)
+    members = [out / f"member-{number}" for number in (1, 2, 3)]
+    assert [RunFolder(member).config().seed for member in members] == [0, 1, 2]
+    assert_same_run(members[0], packed[0])
+    whole, parts = jaxgen.load(out).model, jaxgen.load(*members).model
+    np.testing.assert_equal(*jax.device_get([jax.tree.leaves(whole), jax.tree.leaves(parts)]))
+
+    before = contents(out)
+    jaxgen.train(out=out)
+    with pytest.raises(InputError, match="is an ensemble of 3"):
+        jaxgen.train(out=out, settings={"training.ensemble": 2})
+    with pytest.raises(InputError, match=r"training\.ensemble"):
+        jaxgen.train(out=packed[0], settings=settings)
+    with pytest.raises(InputError, match="Name one of its runs"):
+        jaxgen.train(out=tmp_path / "child", settings=toy_corpus.settings | {"init.run": out})
+    assert contents(out) == before
