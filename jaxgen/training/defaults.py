@@ -16,6 +16,7 @@ from jaxgen.runs.config import FORMAT_VERSION, LOSSES, RunConfig, overridden
 from jaxgen.runs.folder import RunFolder
 from jaxgen.settings import flatten
 from jaxgen.training.losses import make_loss
+from jaxgen.training.word_defaults import word_defaults
 
 _BYTES_A_TOKEN = 4.2
 _FEWEST_FOR_A_METRIC = 100  # sources; on fewer, chance moves a metric more than training does
@@ -139,6 +140,8 @@ def _check_origin(config: RunConfig, files: Pretrained | None) -> None:
 def _defaults(corpus: Spool, given: Mapping[str, Any], files: Pretrained | None) -> dict[str, Any]:
     tokens = corpus.target.size / _BYTES_A_TOKEN + corpus.count
     own = _fine_tuning(tokens, given, files) if files else _from_scratch(tokens, given, corpus)
+    if not files and corpus.profile.is_word_task and given.get("model.kind", "lstm") == "lstm":
+        own |= word_defaults(corpus.profile, corpus.count, given)
     own["vocabulary.columns"] = ",".join(corpus.profile.columns)
     if not files:
         own |= _tokens(corpus.profile, own | dict(given))
