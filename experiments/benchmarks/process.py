@@ -17,6 +17,7 @@ class Finished(NamedTuple):
     seconds: float
     peak_gigabytes: float
     output: str
+    cpu_seconds: float
 
 
 def timed(
@@ -38,7 +39,7 @@ def timed(
         text = output.read()
     if process.returncode:
         sys.exit(f"{command} failed:\n{text[-3000:]}")
-    return Finished(seconds, usage.ru_maxrss / 2**20, text)
+    return Finished(seconds, usage.ru_maxrss / 2**20, text, usage.ru_utime + usage.ru_stime)
 
 
 def jaxgen(*arguments: object, cache: Path, cwd: Path | None = None) -> Finished:

@@ -14,7 +14,7 @@ def word_defaults(profile: Profile, pairs: int, given: Mapping[str, Any]) -> dic
         return {}
     length = profile.target.length + 1
     tokens = pairs * length
-    epochs = given.get("training.epochs", round(min(max(3600 * tokens**-0.45, 4), 100)))
+    epochs = given.get("training.epochs", round(min(max(3400 * tokens**-0.45, 4), 100)))
     batch_tokens = 32 * round(min(max(2 * math.sqrt(tokens), 192), 2048) / 32)
     steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
     copies = given.get("model.copy_source", profile.copying_helps)
@@ -29,7 +29,9 @@ def word_defaults(profile: Profile, pairs: int, given: Mapping[str, Any]) -> dic
         "training.epochs": epochs,
         "training.batch_tokens": batch_tokens,
         "training.shapes": 2 if tokens < 30_000 else 4,
-        "training.learning_rate": 0.035 if given.get("training.optimizer", "muon") == "muon" else 0.008,
+        "training.learning_rate": 0.035
+        if given.get("training.optimizer", "muon") == "muon"
+        else 0.008,
         "training.weight_decay": round(min(250 / steps, 0.25), 3),
         "training.dropout": round(min(0.045 * math.sqrt(epochs), 0.35), 2),
         "training.label_smoothing": 0.05,
