@@ -1,12 +1,16 @@
 """From a model's features to the next token, with a cross-entropy that spares most of the work."""
 
+import math
 from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxgen.decoding import platforms
 from jaxgen.models.lookup import look_up
+
+_MOST_LOGITS = 1 << 25  # on a CPU
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class OutputLayer:
         each one short product.
         """
         table, bias = self.table, self._bias
-        normaliser = _log_normaliser(features, table, bias)
+        normaliser = _in_blocks(features, table, bias)
         of_target = _dot(look_up(table, targets), features) + look_up(bias, targets)
         return of_target - normaliser, _dot(table.mean(0), features) + bias.mean() - normaliser
 
@@ -58,6 +62,19 @@ def _product(left: Array, right: Array) -> Array:
 
 def _dot(left: Array, right: Array) -> Array:
     return (left.astype(jnp.float32) * right).sum(-1)
+
+
+def _in_blocks(features: Array, table: Array, bias: Array) -> Float[Array, " tokens"]:
+    """The normaliser. Many logits are never held at once: the gradient computes them again."""
+    logits = len(features) * len(table)
+    if logits <= _MOST_LOGITS or not platforms.current().is_host:
+        return _log_normaliser(features, table, bias)
+    count = math.ceil(4 * logits / _MOST_LOGITS)
+    filler = -len(table) % count
+    tables = jnp.pad(table, [(0, filler), (0, 0)]).reshape(count, -1, table.shape[1])
+    biases = jnp.pad(bias, (0, filler), constant_values=-1e30).reshape(count, -1)
+    of_block = jax.checkpoint(lambda block: _log_normaliser(features, *block), prevent_cse=False)
+    return jax.nn.logsumexp(jax.lax.map(of_block, (tables, biases)), axis=0)
 
 
 @jax.custom_vjp

@@ -41,7 +41,8 @@ def _rewritten(part: Any) -> Any:
 def _rewritten_equation(equation: core.JaxprEqn) -> core.JaxprEqn:
     if equation.primitive is not jax.lax.dot_general_p:
         return equation.replace(params={k: _rewritten(v) for k, v in equation.params.items()})
-    left, right, result = (variable.aval for variable in (*equation.invars, *equation.outvars))
+    variables: Any = *equation.invars, *equation.outvars
+    left, right, result = (variable.aval for variable in variables)
     dimensions = equation.params["dimension_numbers"]
     (inner, _), (batch, _) = dimensions
     depth, count = (math.prod(left.shape[axis] for axis in axes) for axes in (inner, batch))

@@ -158,7 +158,7 @@ class RunFolder:
         """`run.json` comes first and marks the folder as ours; `config.yaml` marks it complete."""
         models = tokenizers.files()
         config, copies = _with_copies_of_code(config)
-        facts = {
+        facts: dict[str, Any] = {
             "data_sha256": checksums,
             "vocabulary_sha256": {name: _sha256(model) for name, model in models.items()},
             "length_limit": vars(limit),

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit, log_softmax
 
 from jaxgen.data.batches import PairBatch
+from jaxgen.models import output_layer
 from jaxgen.models.dropout import Dropout
 from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
@@ -122,6 +123,21 @@ def test_the_loss_and_its_gradient_equal_plain_cross_entropy(variant, smoothing)
 
     found, expected = (jax.jit(jax.value_and_grad(loss))(weights) for loss in (ours, plain))
     jax.tree.map(lambda *both: np.testing.assert_allclose(*both, atol=1e-4), found, expected)
+
+
+def test_the_loss_and_its_gradient_are_the_same_in_blocks_of_the_vocabulary(monkeypatch):
+    random = np.random.default_rng(0)
+    arrays = [random.standard_normal(shape, np.float32) for shape in [(11, 4), (11,), (5, 4)]]
+
+    def ours(table, bias, features):
+        return output_layer.OutputLayer(table, bias).log_probs(features, jnp.arange(5))[0].sum()
+
+    def plain(table, bias, features):
+        return jnp.trace(jax.nn.log_softmax(features @ table.T + bias))
+
+    monkeypatch.setattr(output_layer, "_MOST_LOGITS", 30)
+    found, expected = (jax.jit(jax.value_and_grad(f, (0, 1, 2)))(*arrays) for f in (ours, plain))
+    jax.tree.map(lambda *both: np.testing.assert_allclose(*both, atol=1e-5), found, expected)
 
 
 def test_monotonic_attention_sums_over_every_alignment():
