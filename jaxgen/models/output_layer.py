@@ -69,7 +69,7 @@ def _in_blocks(features: Array, table: Array, bias: Array) -> Float[Array, " tok
     logits = len(features) * len(table)
     if logits <= _MOST_LOGITS or not platforms.current().is_host:
         return _log_normaliser(features, table, bias)
-    count = math.ceil(4 * logits / _MOST_LOGITS)
+    count = math.ceil(8 * logits / _MOST_LOGITS)
     filler = -len(table) % count
     tables = jnp.pad(table, [(0, filler), (0, 0)]).reshape(count, -1, table.shape[1])
     biases = jnp.pad(bias, (0, filler), constant_values=-1e30).reshape(count, -1)

@@ -1,11 +1,13 @@
 """The training loop, for a pack of runs."""
 
+import ctypes
 import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from platform import libc_ver
 from typing import Any
 
 import jax
@@ -104,6 +106,9 @@ def _compile(calls: Sequence[Callable[[], object]]) -> None:
     if jax.process_count() == 1:  # Hosts may tune kernels together, and must then keep one order.
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(compile, calls))
+    # The compiler frees its memory in pieces too small for a step to use.
+    if libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _figures(totals: list[Totals], rates: np.ndarray, since: float) -> list[dict[str, float]]:

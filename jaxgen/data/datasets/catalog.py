@@ -120,6 +120,6 @@ def local_file(dataset: str, file: str) -> Path | None:
     """The copy of a file under JAXGEN_DATA, gzipped or not."""
     folder = local_folder()
     plain = file.removesuffix(".gz")
-    own = CATALOG[dataset].folder or dataset
+    own = (dataset in CATALOG and CATALOG[dataset].folder) or dataset
     candidates = [folder / own / name for name in (plain, f"{plain}.gz")] if folder else []
     return next((path for path in candidates if path.is_file()), None)

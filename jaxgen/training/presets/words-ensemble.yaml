@@ -1,2 +1,2 @@
-# Pronunciation or inflection, from your own data: five models, each with the defaults for words.
-training: {ensemble: 5}
+# Pronunciation or inflection, from your own data: four models, each with the defaults for words.
+training: {ensemble: 4}
