@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from jaxgen.data.spool import spool
@@ -31,3 +33,22 @@ def test_the_metric_suits_the_targets_and_chooses_only_on_enough_sources(
     with spool(config.data) as corpus:
         found = resolve_defaults(config, corpus, RunFolder(tmp_path / "run")).validation
     assert (found.metric, found.select_by) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "settings", "expected"),
+    [
+        (" ".join, {}, ("monotonic", False)),
+        ("{}en".format, {}, ("monotonic", True)),
+        ("{}en".format, {"model.copy_source": False}, ("monotonic", False)),
+        ("{}en".format, {"model.input_feeding": "true"}, ("bilinear", False)),
+        ("{}en".format, {"model.attention": "none"}, ("none", False)),
+    ],
+)
+def test_words_get_monotonic_attention_and_copy_if_that_helps(target, settings, expected, tmp_path):
+    words = ["".join(letters) for letters in itertools.permutations("abcdefghij", 3)]
+    config = configure(None, settings)
+    with spool(config.data, in_memory={"train": [(w, target(w)) for w in words]}) as corpus:
+        found = resolve_defaults(config, corpus, RunFolder(tmp_path))
+    assert (found.model.attention, found.model.copy_source) == expected
+    assert found.model.joint_vocabulary == expected[1]
