@@ -58,11 +58,11 @@ def fill(disk):
 def _run(arguments, scratch, stages, strike, delay):
     os.dup2(os.open(scratch / "stderr", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    logged, waiting, record = [0], set(stages), Recorder.record
+    logged, waiting, goes_on = [0], set(stages), Recorder.goes_on
 
     def counting(recorder, row, *given, **options):
         logged.append(row["step"])
-        record(recorder, row, *given, **options)
+        return goes_on(recorder, row, *given, **options)
 
     def watched(stage, function, *given, **options):
         if stage not in waiting or logged[-1] < stage.step:
@@ -84,7 +84,7 @@ def _run(arguments, scratch, stages, strike, delay):
             lambda *given, **options: watched(stage, function, *given, **options),
         )
 
-    Recorder.record = counting
+    Recorder.goes_on = counting
     for stage in stages:
         watch(stage)
     sys.argv = ["jaxgen", *map(str, arguments)]
