@@ -15,6 +15,7 @@ from jaxgen.runs.folder import RunFolder
 from tests.toy_corpus import as_flags
 from tests.training import strikes
 from tests.training.runs import assert_same_run
+from tests.training.spread import forget_last_checkpoint
 from tests.training.strikes import Stage
 
 pytestmark = pytest.mark.slow
@@ -103,6 +104,9 @@ def test_signals_at_twenty_moments(signals, command, seconds, tiny_run, tmp_path
         assert "Traceback" not in ending.stderr
         assert "damaged" not in ending.stderr
         saved = assert_nothing_lost(run, stage, saved)
+        if stage.step == saved[1] == 252:  # A stop that can be caught completes the last save.
+            forget_last_checkpoint(run)
+            saved = newest_checkpoints(run)
     assert strikes.run(command(run), tmp_path, []).code == 0
     assert_same_run(run, tiny_run)
     assert not RunFolder(run).token_cache.exists()
