@@ -19,7 +19,9 @@ def word_defaults(profile: Profile, pairs: int, given: Mapping[str, Any]) -> dic
     steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
     copies = given.get("model.copy_source", profile.copying_helps)
     is_large = tokens > 500_000
-    return {
+    # A word is right or wrong, so the most probable one is best, whatever its length.
+    decoding = {} if any(key.startswith("decoding.") for key in given) else {"decoding.alpha": 0}
+    return decoding | {
         "model.attention": "monotonic",
         "model.embedding_size": 96 if is_large else 64,
         "model.hidden_size": 256 if is_large else 128,

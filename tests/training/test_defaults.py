@@ -48,7 +48,7 @@ def test_the_metric_suits_the_targets_and_chooses_only_on_enough_sources(
 def test_words_get_monotonic_attention_and_copy_if_that_helps(target, settings, expected, tmp_path):
     words = ["".join(letters) for letters in itertools.permutations("abcdefghij", 3)]
     config = configure(None, settings)
-    with spool(config.data, in_memory={"train": [(w, target(w)) for w in words]}) as corpus:
+    with spool(config.data, given={"train": [(w, target(w)) for w in words]}) as corpus:
         found = resolve_defaults(config, corpus, RunFolder(tmp_path))
     assert (found.model.attention, found.model.copy_source) == expected
     assert found.model.joint_vocabulary == expected[1]
