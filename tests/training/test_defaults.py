@@ -39,10 +39,10 @@ def test_the_metric_suits_the_targets_and_chooses_only_on_enough_sources(
     ("target", "settings", "expected"),
     [
         (" ".join, {}, ("monotonic", False)),
-        ("{}en".format, {}, ("monotonic", True)),
-        ("{}en".format, {"model.copy_source": False}, ("monotonic", False)),
-        ("{}en".format, {"model.input_feeding": "true"}, ("bilinear", False)),
-        ("{}en".format, {"model.attention": "none"}, ("none", False)),
+        ("{}ed".format, {}, ("monotonic", True)),
+        ("{}ed".format, {"model.copy_source": False}, ("monotonic", False)),
+        ("{}ed".format, {"model.input_feeding": "true"}, ("bilinear", False)),
+        ("{}ed".format, {"model.attention": "none"}, ("none", False)),
     ],
 )
 def test_words_get_monotonic_attention_and_copy_if_that_helps(target, settings, expected, tmp_path):
