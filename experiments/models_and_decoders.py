@@ -70,7 +70,7 @@ def main() -> None:
         wrap(
             "Validation is by greedy search. The seeds of a model train as one program, and each "
             "shows the time of them all, on "
-            + (f"{usable_cores()} CPU cores." if device == "cpu" else f"one {device}.")
+            + (f"{usable_cores()} of the CPU's cores." if device == "cpu" else f"one {device}.")
         ),
     )
 
