@@ -41,5 +41,6 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 def missing_extra(purpose: str, extra: str) -> InputError:
     return InputError(
-        f'{purpose} needs an extra. In your clone of jaxgen: pip install ".[{extra}]"'
+        f'{purpose} needs an extra. In your clone of jaxgen: pip install ".[{extra}]". '
+        "If you installed a wheel, put its path in place of the dot."
     )

@@ -23,7 +23,7 @@ OF_THE_FILE = ("log_prob", "score", "length")
 ROLES = ("reverse", "lm")
 
 
-class Hypotheses(NamedTuple):
+class NBestRows(NamedTuple):
     """The real rows of each line, the lines' sources, and what messages call the two."""
 
     lists: list[list[Row]]
@@ -41,7 +41,7 @@ class Hypotheses(NamedTuple):
 
 class Feature(NamedTuple):
     name: str
-    values: Callable[[Hypotheses], ArrayLike]
+    values: Callable[[NBestRows], ArrayLike]
     weight: float = 1.0
 
 
@@ -84,7 +84,7 @@ def _names_a_metric(text: str) -> bool:
     return not isinstance(part, Generator)
 
 
-def _field(row: Row, key: str, found: Hypotheses) -> float:
+def _field(row: Row, key: str, found: NBestRows) -> float:
     if key == "length":
         tokens = row.get("tokens")
         return len(tokens if isinstance(tokens, list) else row["text"].split())
@@ -116,7 +116,7 @@ def _of_model(name: str, role: str, run: Any, loading: dict[str, Any]) -> Featur
         }
     generator = load(run, **options)
 
-    def values(found: Hypotheses) -> Sequence[float]:
+    def values(found: NBestRows) -> Sequence[float]:
         if role == "reverse":
             pairs = [(text, source) for source, text in found.pairs]
             return list(generator.stream_scores(pairs, found.names[::-1]))
@@ -129,12 +129,12 @@ def _of_model(name: str, role: str, run: Any, loading: dict[str, Any]) -> Featur
 def _of_metric(metric: metrics.Metric) -> Feature:
     """With no references, a built-in metric measures agreement with the line's hypotheses."""
 
-    def agreement(found: Hypotheses) -> list[float]:
+    def agreement(found: NBestRows) -> list[float]:
         utility, lines = TextUtility(metric), zip(found.lists, found.sources, strict=True)
         texts = (([row["text"] for row in rows], source) for rows, source in lines if rows)
         return [value for line in texts for value in utility.expected(*line)]
 
-    def own(found: Hypotheses) -> ArrayLike:
+    def own(found: NBestRows) -> ArrayLike:
         sources, texts = map(list, zip(*found.pairs, strict=True))
         absent = Missing(f"{metric.name} reads the references, but reranking has none to give it.")
         given = metric.statistics(texts, [absent] * len(texts), sources)  # type: ignore[list-item]

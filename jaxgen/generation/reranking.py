@@ -16,13 +16,13 @@ from jaxgen.data.nbest import Row, is_real, read_nbest
 from jaxgen.data.output import open_output
 from jaxgen.data.texts import check_sources, check_text, items
 from jaxgen.errors import InputError, argument, unknown_name
-from jaxgen.generation.features import Feature, Hypotheses, has_number, make_feature
+from jaxgen.generation.features import Feature, NBestRows, has_number, make_feature
 from jaxgen.generation.outputs import Output
 from jaxgen.metrics.files import read_references, read_sources
 from jaxgen.metrics.mert import Candidates
 from jaxgen.metrics.segments import as_line, clean_references
 
-NBest = str | Path | Iterable[Sequence[Output | Row | str]]
+NBestInput = str | Path | Iterable[Sequence[Output | Row | str]]
 """A file, or each line's hypotheses, best first."""
 Texts = str | Path | Iterable[str | Sequence[str]]
 
@@ -55,12 +55,12 @@ class Reranked:
 
 
 def rerank(
-    nbest: NBest,
+    nbest: NBestInput,
     source: Texts,
     features: Any,
     *,
     weights: Mapping[str, float] | None = None,
-    valid_nbest: NBest | None = None,
+    valid_nbest: NBestInput | None = None,
     valid_source: Texts | None = None,
     valid_ref: Any = None,
     metric: metrics.MetricLike | None = None,
@@ -165,7 +165,7 @@ def _given_weights(features: dict[str, Feature], given: Mapping[str, Any]) -> di
 
 def _fit(
     features: dict[str, Feature],
-    found: Hypotheses,
+    found: NBestRows,
     references: list[list[str]],
     metric: metrics.Metric,
     seed: int,
@@ -196,7 +196,7 @@ def _fit(
 
 
 def _values(
-    features: dict[str, Feature], found: Hypotheses
+    features: dict[str, Feature], found: NBestRows
 ) -> tuple[Float[np.ndarray, "lines hypotheses features"], Bool[np.ndarray, "lines hypotheses"]]:
     """Also which hypotheses exist, and have a probability above 0 under every model."""
     values = np.column_stack([feature.values(found) for feature in features.values()])
@@ -212,7 +212,7 @@ def _padded(rows: np.ndarray, counts: list[int]) -> np.ndarray:
 
 def _read(
     nbest: Any, source: Any, names: tuple[str, str], reading: dict[str, Any]
-) -> tuple[list[list[Row]], Hypotheses]:
+) -> tuple[list[list[Row]], NBestRows]:
     source_name, name = names
     if isinstance(nbest, str | Path):
         name, lists = file_name(nbest), read_nbest(nbest, reading.get("encoding", "utf-8-sig"))
@@ -228,7 +228,7 @@ def _read(
     real = [list(filter(is_real, rows)) for rows in lists]
     if not any(real):
         raise InputError(f"{name} holds no hypothesis.")
-    return lists, Hypotheses(real, sources, (source_name, name))
+    return lists, NBestRows(real, sources, (source_name, name))
 
 
 def _rows(hypotheses: Any, line: int, name: str) -> list[Row]:

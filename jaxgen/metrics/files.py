@@ -26,17 +26,6 @@ from jaxgen.errors import InputError, argument
 Lists = Literal["references", "sentences"]
 
 
-def read_outputs(
-    path: str | Path,
-    *,
-    column: str | None = None,
-    header: bool | None = None,
-    encoding: str = "utf-8-sig",
-) -> list[str]:
-    """The first output of each segment."""
-    return [texts[0] for texts in read_lists(path, column=column, header=header, encoding=encoding)]
-
-
 def read_lists(
     path: str | Path,
     *,

@@ -1,10 +1,9 @@
 """What `evaluate` returns, and how it is shown."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from jaxgen.reports.table import ResultTable
+from jaxgen.reports.table import Column, ResultTable, aligned, metric_title, printable
 
 Entry = dict[str, Any]
 
@@ -19,10 +18,8 @@ class Results(list[dict[str, Entry]]):
         self.names = names
 
     @property
-    def table(self) -> "ResultTable":
+    def table(self) -> ResultTable:
         """A row for each system, and for each group of source lengths."""
-        from jaxgen.reports.table import Column, ResultTable, metric_title
-
         rows: dict[tuple[int, int], Entry] = {}
         for system, (name, result) in enumerate(zip(self.names, self, strict=True)):
             for metric, entry in result.items():
@@ -90,12 +87,8 @@ def _table(name: str, entries: list[Entry], systems: Sequence[str]) -> str:
         columns["penalty"] = [f"{entry['brevity_penalty']:.3f}" for entry in entries]
     for cells in columns.values():  # Details are of the whole test set alone.
         cells += [""] * (len(lines) - len(cells))
-    aligned = [
-        [cell.rjust(max(map(len, [heading, *cells]))) for cell in [heading, *cells]]
-        for heading, cells in columns.items()
-    ]
-    shown = [text if text.isprintable() else repr(text) for text in systems]
-    aligned.append(["system", *shown * (len(lines) // len(entries))])
+    shown = [aligned([heading, *cells], to_right=True) for heading, cells in columns.items()]
+    shown.append(["system", *[printable(name) for name in systems] * (len(lines) // len(entries))])
     direction = "" if last["higher_is_better"] else ", lower is better"
-    rows = ["  " + "  ".join(cells) for cells in zip(*aligned, strict=True)]
+    rows = ["  " + "  ".join(cells) for cells in zip(*shown, strict=True)]
     return "\n".join([f"{name}{direction}: {last['signature']}", *rows])

@@ -168,11 +168,14 @@ class ResultTable:
         return [printable(column.heading), *map(column.text, self.rows)]
 
     def _aligned(self, column: Column) -> list[str]:
-        texts = self._texts(column)
-        width = max(map(cell_len, texts))
-        pads = (" " * (width - cell_len(text)) for text in texts)
-        pairs = zip(pads, texts, strict=True)
-        return [pad + text if column.format else text + pad for pad, text in pairs]
+        return aligned(self._texts(column), to_right=bool(column.format))
+
+
+def aligned(texts: Sequence[str], to_right: bool) -> list[str]:
+    """The texts, padded to one width on a terminal."""
+    width = max(map(cell_len, texts))
+    pairs = ((" " * (width - cell_len(text)), text) for text in texts)
+    return [pad + text if to_right else text + pad for pad, text in pairs]
 
 
 def column_keys(keys: Sequence[str], known: Collection[str]) -> Sequence[str]:

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from jaxgen.data.tables import Table
 from jaxgen.errors import InputError
-from jaxgen.metrics.files import read_outputs, read_references, read_sources
+from jaxgen.metrics.files import read_references, read_sources
+from tests.metrics.outputs import read_outputs
 
 
 @pytest.fixture

@@ -15,8 +15,9 @@ from jaxgen.generation.mbr_utilities import TextUtility
 from jaxgen.metrics import bertscore
 from jaxgen.metrics.bertscore_models import LAYERS as LAYER_BY_MODEL
 from jaxgen.metrics.bertscore_models import known_layer
-from jaxgen.metrics.files import read_outputs, read_references
+from jaxgen.metrics.files import read_references
 from jaxgen.runs.digest import digest
+from tests.metrics.outputs import read_outputs
 
 VOCABULARY = ["<s>", "<pad>", "</s>", "<unk>", *"abcdefgh"]
 WIDTH, HEADS, LAYERS, MAX_LENGTH = 8, 2, 2, 140

@@ -10,7 +10,8 @@ import sacrebleu
 from jaxgen.errors import InputError
 from jaxgen.metrics import corpus_score
 from jaxgen.metrics.evaluation import evaluate, evaluate_files, format_results
-from jaxgen.metrics.files import read_outputs, read_references
+from jaxgen.metrics.files import read_references
+from tests.metrics.outputs import read_outputs
 
 TEXT = "Ein Hund läuft über die Wiese.\nZwei Männer sitzen auf der Bank.\n"
 REFERENCES = [["a, b", "c"], ["d"]]

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from jaxgen import metrics
 from jaxgen.metrics import corpus_score
-from jaxgen.metrics.files import read_outputs, read_references
+from jaxgen.metrics.files import read_references
 from jaxgen.metrics.words import words
+from tests.metrics.outputs import read_outputs
 
 ROUGES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from jaxgen import metrics
 from jaxgen.errors import InputError
 from jaxgen.metrics import ngrams, sacre
-from jaxgen.metrics.files import read_outputs, read_references
+from jaxgen.metrics.files import read_references
+from tests.metrics.outputs import read_outputs
 
 WORDS = st.sampled_from(["a", "A", "dog", "dogs", "für", "3.5", "ran,", "&amp;", ".", "a a"])
 OUTPUT = st.lists(WORDS, max_size=8).map(" ".join)
