@@ -35,7 +35,7 @@ def word_defaults(profile: Profile, pairs: int, given: Mapping[str, Any]) -> dic
         if given.get("training.optimizer", "muon") == "muon"
         else 0.008,
         "training.weight_decay": round(min(250 / steps, 0.25), 3),
-        "training.dropout": round(min(0.045 * math.sqrt(epochs), 0.35), 2),
+        "training.dropout": round(min(0.045 * math.sqrt(epochs), 0.35, max(5000 / tokens, 0.1)), 2),
         "training.label_smoothing": 0.05,
         "validation.every": max(1, epochs // 4),
     }
