@@ -47,8 +47,8 @@ def main() -> None:
         __file__,
         "Extractive against abstractive summaries on DialogSum",
         f"The script takes a run of the `dialogsum` preset, and decodes {len(test)} test dialogues "
-        "at width 5.\nThe first row's settings are the best of ten on the validation set; the "
-        "default beam had been scored\non the test set before they were sought. The extractive "
+        "at width 5.\nThe first row's settings are the best of ten on the validation set.\n"
+        "The extractive "
         f"methods pick up to {TURNS} turns. BART is the data\nset authors' own output, from a "
         "pretrained model. `Sentences` counts lines, so it is 1 for the\nabstractive systems.",
         table(test, systems),

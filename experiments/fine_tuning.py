@@ -16,9 +16,9 @@ from jaxgen.runs.folder import RunFolder
 SUMMARIES = {"alpha": 0.6}
 CHOICE = """\
 The beam's settings are the best of seven on a third of the validation set. Those that suit
-[the LSTM](abstractive.md), `alpha=1.3 no_repeated_ngrams=3`, had been scored on the test set first.
-They do far worse here: T5 spells `#Person1#` in several pieces, so the ban keeps it from naming
-both speakers."""
+[the LSTM](abstractive.md), `alpha=1.3 no_repeated_ngrams=3`, do far worse here: T5 spells
+`#Person1#` in several pieces, so the ban keeps it from naming both speakers. That was first seen
+on the test set, so the test figure is not entirely held out."""
 
 
 def dialogsum(run: str) -> str:
