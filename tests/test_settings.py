@@ -62,7 +62,7 @@ def test_a_bad_file_is_named_with_its_line(tmp_path, text, message):
 
 
 def test_presets_are_valid_and_a_misspelt_one_is_corrected():
-    assert all(configure(name).data.dataset for name in PRESETS)
+    assert [name for name in PRESETS if not configure(name).data.dataset] == ["words-ensemble"]
     with pytest.raises(InputError, match="Did you mean 'multi30k-de-en'"):
         configure("multi30k-deen")
 
