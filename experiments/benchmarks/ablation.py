@@ -1,6 +1,6 @@
 """4 widths by 6 length penalties on 1,000 sentences, beside the 24 OpenNMT-py runs it replaces.
 
-python -m experiments.benchmarks.ablation race/multi30k-de-en --peer race/peer
+python -m experiments.benchmarks.ablation race/multi30k-de-en-1 --peer race/peer-1
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The machine's float32 matrix-product limit, and the share of it that a Multi30k run reaches.
 
-python -m experiments.benchmarks.arithmetic race/jaxgen-1
+python -m experiments.benchmarks.arithmetic race/multi30k-de-en-1
 
 Only products with weights count, and only on real tokens: no padding, idle slots or optimiser.
 """

@@ -5,6 +5,7 @@ python -m experiments.benchmarks.training deu-eng.tsv --out race-tatoeba --pairs
 """
 
 import argparse
+import functools
 import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ def main() -> None:
     parser.add_argument("corpus", help="multi30k, or Tatoeba's English-German TSV")
     parser.add_argument("--out", type=Path, required=True, help="a new folder for the runs")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
+    parser.add_argument("--peer-seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--pairs", type=int, help="train on so many of Tatoeba's; by default all")
     add_peer_python(parser)
     arguments = parser.parse_args()
@@ -30,10 +32,10 @@ def main() -> None:
     out.mkdir(parents=True)
     if arguments.corpus == "multi30k":
         corpora.write_multi30k(out)
-        ours = ["multi30k-de-en"]
+        ours = {preset: [preset] for preset in ("multi30k-de-en-short", "multi30k-de-en")}
     else:
         corpora.write_tatoeba(Path(arguments.corpus), out, arguments.pairs)
-        ours = corpora.training_flags(out)
+        ours = {"jaxgen": corpora.training_flags(out)}
 
     def theirs(seed: int) -> Figures:
         peer = OpenNMT(arguments.peer_python, out / f"peer-{seed}")
@@ -41,16 +43,17 @@ def main() -> None:
         done = peer.train(sources, targets, seed)
         return figures(done, lambda path: peer.translate(path).texts, out)
 
-    def mine(seed: int) -> Figures:
-        run = out / f"jaxgen-{seed}"
-        command = "train", *ours, "--out", run, "--seed", seed
+    def mine(name: str, seed: int) -> Figures:
+        run = out / f"{name}-{seed}"
+        command = "train", *ours[name], "--out", run, "--seed", seed
         done = process.jaxgen(*command, cache=out / "programs" / run.name)
         return figures(done, lambda path: jaxgen.load(run).generate(read_lines(path)), out)
 
     print("| System | Seed | Seconds | Peak GB | Validation BLEU | Test BLEU |")
     print("|---|---|---|---|---|---|")
-    report("OpenNMT-py", theirs, arguments.seeds)
-    report("jaxgen", mine, arguments.seeds)
+    report("OpenNMT-py", theirs, arguments.peer_seeds)
+    for name in ours:
+        report(name, functools.partial(mine, name), arguments.seeds)
 
 
 def figures(done: process.Finished, translate: Callable[[Path], list[str]], out: Path) -> Figures:
@@ -67,7 +70,8 @@ def report(name: str, train: Callable[[int], Figures], seeds: Sequence[int]) -> 
     for seed in seeds:
         runs.append(train(seed))
         print(row(name, seed, *runs[-1]), flush=True)
-    print(row(name, "mean", *map(statistics.mean, zip(*runs, strict=True))), flush=True)
+    if len(runs) > 1:
+        print(row(name, "mean", *map(statistics.mean, zip(*runs, strict=True))), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Width-5 decoding of the 1,000 Multi30k test sentences, beside OpenNMT-py and CTranslate2.
 
-python -m experiments.benchmarks.translation race/jaxgen-1 [--peer race/peer-1]
+python -m experiments.benchmarks.translation race/multi30k-de-en-1 [--peer race/peer-1]
 """
 
 import argparse

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from jaxgen import metrics
 from jaxgen.console import log
 from jaxgen.data.profile import Profile
@@ -170,8 +172,8 @@ def _tokens(profile: Profile, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> dict[str, Any]:
     """A small corpus gets small batches, many epochs and much dropout; a large one the opposite."""
-    epochs = given.get("training.epochs", round(_clip(300 * tokens**-0.3, 2, 100)))
-    batch_tokens = 64 * round(_clip(2.3 * math.sqrt(tokens), 64, 8192) / 64)
+    epochs = given.get("training.epochs", round(np.clip(300 * tokens**-0.3, 2, 100)))
+    batch_tokens = 64 * round(np.clip(2.3 * math.sqrt(tokens), 64, 8192) / 64)
     steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
     defaults = {
         # Source pieces cost only a look-up, while every target piece is a row of the output layer.
@@ -179,9 +181,9 @@ def _from_scratch(tokens: float, given: Mapping[str, Any], corpus: Spool) -> dic
         "vocabulary.target_size": _vocabulary_size(2.7 * math.sqrt(corpus.target.size)),
         "training.epochs": epochs,
         "training.batch_tokens": batch_tokens,
-        "training.shapes": round(_clip((tokens * epochs) ** 0.25 / 7.5, 1, 8)),
-        "training.weight_decay": round(_clip(10 / math.sqrt(steps), 0.02, 0.25), 2),
-        "training.dropout": round(_clip(0.045 * math.sqrt(epochs), 0.05, 0.3), 2),
+        "training.shapes": round(np.clip((tokens * epochs) ** 0.25 / 7.5, 1, 8)),
+        "training.weight_decay": round(np.clip(10 / math.sqrt(steps), 0.02, 0.25), 2),
+        "training.dropout": round(np.clip(0.045 * math.sqrt(epochs), 0.05, 0.3), 2),
         "validation.every": 0.25 if tokens > 1e7 else max(1, epochs // 8),
     }
     return defaults | (_LARGER.get(given.get("model.kind", "lstm"), {}) if tokens > 1e7 else {})
@@ -191,15 +193,15 @@ def _fine_tuning(tokens: float, given: Mapping[str, Any], files: Pretrained) -> 
     """Adafactor's rate is relative to the size of each weight, so one rate suits every family."""
     model = published.read_config(files)
     is_prompted, positions = not model.encoder_layers, model.max_positions or 2**16
-    epochs = given.get("training.epochs", round(_clip(100 * tokens**-0.3, 1, 10)))
+    epochs = given.get("training.epochs", round(np.clip(100 * tokens**-0.3, 1, 10)))
     max_target = given.get("lengths.max_target", min(256, positions // (1 + is_prompted)))
     defaults = {
-        "lengths.max_source": _clip(positions - is_prompted * max_target, 2, 512),
+        "lengths.max_source": int(np.clip(positions - is_prompted * max_target, 2, 512)),
         "lengths.max_target": max_target,
         "lengths.truncate_source": True,
         "training.epochs": epochs,
-        "training.batch_tokens": 64 * round(_clip(math.sqrt(tokens * epochs), 128, 1024) / 64),
-        "training.shapes": round(_clip((tokens * epochs) ** 0.25 / 4, 1, 8)),
+        "training.batch_tokens": 64 * round(np.clip(math.sqrt(tokens * epochs), 128, 1024) / 64),
+        "training.shapes": round(np.clip((tokens * epochs) ** 0.25 / 4, 1, 8)),
         "training.optimizer": "adafactor",
         "training.learning_rate": 0.002,
         "training.warmup_steps": 20,
@@ -230,8 +232,4 @@ def _validation(corpus: Spool, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _vocabulary_size(about: float) -> int:
-    return 100 * round(_clip(about, 100, 16000) / 100)
-
-
-def _clip(value: float, low: float, high: float) -> float:
-    return min(max(value, low), high)
+    return 100 * round(np.clip(about, 100, 16000) / 100)

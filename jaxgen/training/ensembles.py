@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from jaxgen import hosts
 from jaxgen.errors import InputError, argument
-from jaxgen.hosts import on_leader
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder
 
@@ -20,15 +20,25 @@ def members(config: RunConfig, out: str | Path) -> list[tuple[RunConfig, str | P
     ]
 
 
-@on_leader
-def _size_and_seed(config: RunConfig, folder: RunFolder) -> list[int]:
+def _size_and_seed(config: RunConfig, folder: RunFolder) -> tuple[int, int]:
     """What is not given is as the folder began. Ensembles of different seeds share no member."""
-    if folder.exists():
-        return [1, config.seed]
     given, count = config.given(), config.training.ensemble
-    if not folder.member(0).exists():
-        return [count, count * config.seed]
-    began = folder.member(0).config()
-    if given.get("training.ensemble", count := began.training.ensemble) != count:
+    # Any host may hold the only copy, which is mirrored once the members are known.
+    began = next(filter(None, hosts.on_each(lambda: _stored_size_and_seed(folder))), None)
+    if began is None:
+        return count, count * config.seed
+    count, first_seed = began
+    if count == 1:
+        return 1, config.seed
+    if given.get("training.ensemble", count) != count:
         raise InputError(f"{folder} is an ensemble of {count}. Choose another {argument('out')}.")
-    return [count, count * config.seed if "seed" in given else began.seed]
+    return count, count * config.seed if "seed" in given else first_seed
+
+
+def _stored_size_and_seed(folder: RunFolder) -> list[int] | None:
+    if folder.exists():
+        return [1, 0]
+    if not folder.member(0).exists():
+        return None
+    first = folder.member(0).config()
+    return [first.training.ensemble, first.seed]

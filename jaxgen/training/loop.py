@@ -1,13 +1,9 @@
 """The training loop, for a pack of runs."""
 
-import ctypes
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from platform import libc_ver
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -15,12 +11,11 @@ import numpy as np
 
 from jaxgen.console import progress_bar
 from jaxgen.data.batches import Batches, PairBatch
-from jaxgen.decoding import platforms
-from jaxgen.generation.batching import usable_cores
 from jaxgen.runs.config import RunConfig
+from jaxgen.training.compiling import compilations, compile_all
 from jaxgen.training.optimizer import Hyperparameters, schedule
 from jaxgen.training.pack import Pack, stack
-from jaxgen.training.step import Step, Totals, TrainState
+from jaxgen.training.step import Step, Totals
 
 _LOOK_AHEAD = 100  # batches, whose shapes are compiled before the first step
 
@@ -49,7 +44,7 @@ def run(
 
     coming = batches.stream(configs[0].seed, start * settings.accumulate)
     coming = itertools.islice(coming, min(_LOOK_AHEAD, (total - start) * settings.accumulate))
-    _compile([*_compilations(step, states, coming, peak, teacher), *first_use])
+    compile_all([*compilations(step, states, coming, peak, teacher), *first_use])
 
     unlogged: list[Totals] = []
     since = time.monotonic()
@@ -74,41 +69,6 @@ def run(
             if rejoined:
                 states = step.devices.replicate(rejoined)
             unlogged, since = [], time.monotonic()
-
-
-def _compilations(
-    step: Step,
-    states: TrainState,
-    batches: Iterable[PairBatch],
-    values: Hyperparameters,
-    teacher: Any,
-) -> Iterator[Callable[[], object]]:
-    def compile(batch: PairBatch, with_update: bool) -> None:
-        batch = step.devices.split(stack([batch] * np.size(values.learning_rate)))
-        lowered = Step.gradients.lower(step, states.weights, batch, values, teacher)
-        compiled = lowered.compile()
-        if with_update:  # Without a mesh, its real arguments are committed to no device.
-            gradients, totals = (compiled if step.devices.mesh else lowered).out_info
-            Step._update.lower(step, states, gradients, totals, values).compile()
-
-    by_shape = {(batch.source.shape, batch.target.shape): batch for batch in batches}
-    return (partial(compile, batch, not place) for place, batch in enumerate(by_shape.values()))
-
-
-def _compile(calls: Sequence[Callable[[], object]]) -> None:
-    """Side by side, since much of a compilation keeps only one core busy."""
-    platform = platforms.current()
-
-    def compile(call: Callable[[], object]) -> None:
-        with platforms.using(platform):
-            call()
-
-    if jax.process_count() == 1:  # Hosts may tune kernels together, and must then keep one order.
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            list(pool.map(compile, calls))
-    # The compiler frees its memory in pieces too small for a step to use.
-    if libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _figures(totals: list[Totals], rates: np.ndarray, since: float) -> list[dict[str, float]]:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from jaxgen.data.profile import Profile
 
 
@@ -14,14 +16,12 @@ def word_defaults(profile: Profile, pairs: int, given: Mapping[str, Any]) -> dic
         return {}
     length = profile.target.length + 1
     tokens = pairs * length
-    epochs = given.get("training.epochs", round(min(max(3400 * tokens**-0.45, 4), 100)))
-    batch_tokens = 32 * round(min(max(2 * math.sqrt(tokens), 192), 2048) / 32)
+    epochs = given.get("training.epochs", round(np.clip(3400 * tokens**-0.45, 4, 100)))
+    batch_tokens = 32 * round(np.clip(2 * math.sqrt(tokens), 192, 2048) / 32)
     steps = epochs * tokens / given.get("training.batch_tokens", batch_tokens)
     copies = given.get("model.copy_source", profile.copying_helps)
     is_large = tokens > 500_000
-    # A word is right or wrong, so the most probable one is best, whatever its length.
-    decoding = {} if any(key.startswith("decoding.") for key in given) else {"decoding.alpha": 0}
-    return decoding | {
+    defaults: dict[str, Any] = {
         "model.attention": "monotonic",
         "model.embedding_size": 96 if is_large else 64,
         "model.hidden_size": 256 if is_large else 128,
@@ -31,11 +31,14 @@ def word_defaults(profile: Profile, pairs: int, given: Mapping[str, Any]) -> dic
         "training.epochs": epochs,
         "training.batch_tokens": batch_tokens,
         "training.shapes": 2 if tokens < 30_000 else 4,
-        "training.learning_rate": 0.035
-        if given.get("training.optimizer", "muon") == "muon"
-        else 0.008,
         "training.weight_decay": round(min(250 / steps, 0.25), 3),
         "training.dropout": round(min(0.045 * math.sqrt(epochs), 0.35, max(5000 / tokens, 0.1)), 2),
         "training.label_smoothing": 0.05,
         "validation.every": max(1, epochs // 4),
     }
+    if given.get("training.optimizer", "muon") == "muon":  # The only one that this was tuned for.
+        defaults["training.learning_rate"] = 0.035
+    if not any(key.startswith("decoding.") for key in given):
+        # A word is right or wrong, so the most probable one is best, whatever its length.
+        defaults["decoding.alpha"] = 0
+    return defaults

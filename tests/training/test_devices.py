@@ -129,6 +129,16 @@ def test_two_hosts_resume_one_device_with_no_shared_disk_and_saves_by_the_clock(
     assert_close_run(run, alone)
 
 
+def test_two_hosts_resume_an_ensemble_that_only_the_second_holds(settings, tmp_path):
+    held = jaxgen.train(out=tmp_path / "second", settings=settings | {"training.ensemble": 2})
+    for member in held.glob("member-*"):
+        forget_last_checkpoint(member)
+    first, second = on_two_hosts(*(("train", "--out", out) for out in (tmp_path / "first", held)))
+    assert first.returncode == second.returncode == 0, first.stderr + second.stderr
+    assert "member-2 resumes after step" in first.stderr
+    assert contents(tmp_path / "first") == contents(held)
+
+
 def test_two_hosts_decode_the_same_text(decoded):
     arguments, expected = list(decoded.items())[1]
     first, second = on_two_hosts(arguments, arguments)

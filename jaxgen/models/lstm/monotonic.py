@@ -12,7 +12,6 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from jaxgen.models.dropout import NO_DROPOUT, Dropout
-from jaxgen.models.lookup import look_up
 from jaxgen.models.lstm.seq2seq import Memory, Seq2Seq, State, scaled
 from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.output_layer import NoLayer
@@ -78,8 +77,7 @@ class MonotonicSeq2Seq(Seq2Seq):
         drop: Dropout = NO_DROPOUT,
     ) -> Float[Array, "target vocabulary"]:
         """Log-probabilities, by the forward algorithm."""
-        memory, state = self._encode(source, look_up(self._source_table, source), drop.fork(0))
-        embedded = drop.fork(1)(scaled(look_up(self._target_table, previous)))
+        memory, state, embedded = self._read_pair(source, previous, drop)
 
         def recur(state: State, inputs: tuple[Array, Array]) -> tuple[State, Array]:
             return self._recur(state, inputs[0], drop.fork(2).fork(inputs[1]))

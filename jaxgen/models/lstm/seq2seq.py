@@ -126,8 +126,7 @@ class Seq2Seq(nnx.Module):
         drop: Dropout = NO_DROPOUT,
     ) -> Float[Array, "target embedding"] | Readout:
         """What the output layer reads at every position, with the products outside the scan."""
-        memory, state = self._encode(source, look_up(self._source_table, source), drop.fork(0))
-        embedded = drop.fork(1)(scaled(look_up(self._target_table, previous)))
+        memory, state, embedded = self._read_pair(source, previous, drop)
         projected = self.decoder[0].project(embedded)
         positions = jnp.arange(previous.size)
 
@@ -159,6 +158,12 @@ class Seq2Seq(nnx.Module):
     @full_precision
     def _project(self, token: Int[Array, "*tokens"]) -> Float[Array, "*tokens 4*hidden"]:
         return self.decoder[0].project(scaled(self._target_table[token]))
+
+    def _read_pair(
+        self, source: Int[Array, "source"], previous: Int[Array, "target"], drop: Dropout
+    ) -> tuple[Memory, State, Float[Array, "target embedding"]]:
+        memory, state = self._encode(source, look_up(self._source_table, source), drop.fork(0))
+        return memory, state, drop.fork(1)(scaled(look_up(self._target_table, previous)))
 
     def _encode(
         self, source: Int[Array, "source"], rows: Float[Array, "source embedding"], drop: Dropout
