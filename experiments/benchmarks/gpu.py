@@ -28,8 +28,9 @@ from jaxgen import decoding
 from jaxgen.data.batches import Batches
 from jaxgen.data.tokens import TokenCache
 from jaxgen.decoding import platforms
-from jaxgen.generation.generator import Generator, Ids
+from jaxgen.generation.generator import Generator
 from jaxgen.generation.outputs import unpadded
+from jaxgen.generation.searcher import Ids
 from jaxgen.runs.checkpoints import read_weights
 from jaxgen.runs.config import RunConfig
 from jaxgen.runs.folder import RunFolder

@@ -14,8 +14,9 @@ import jax
 from jaxgen import decoding
 from jaxgen.console import log, progress_bar
 from jaxgen.generation.batching import usable_cores
-from jaxgen.generation.generator import WINDOW, Generator, Ids
+from jaxgen.generation.generator import WINDOW, Generator
 from jaxgen.generation.outputs import Output
+from jaxgen.generation.searcher import Ids
 from jaxgen.metrics.segments import References, like_references
 from jaxgen.reports.table import printable
 from jaxgen.runs.digest import digest

@@ -71,7 +71,7 @@ def block_sums(values: Float[Array, "*rows vocab"], size: int) -> Float[Array, "
 
 
 def _reduce_blocks(values: Array, size: int, identity: float, operation: Callable) -> Array:
-    # A window pads the last block for nothing, where padding and reshaping would copy.
+    # A window pads the last block at no cost, whereas padding and reshaping would copy.
     window = (*[1] * (values.ndim - 1), size)
     padding = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % size)]
     return jax.lax.reduce_window(values, identity, operation, window, window, padding)

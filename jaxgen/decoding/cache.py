@@ -75,7 +75,7 @@ class Cache(Part):
 
 
 def _block_size() -> int:
-    """A CPU pays for the entries that it reads, and an accelerator for the turns of a loop."""
+    """Reading unused entries is the main cost on a CPU, and loop iterations on an accelerator."""
     return 4 if platforms.current().cheap_loops else 32
 
 
@@ -83,7 +83,7 @@ def _block_size() -> int:
 def batch_maximum(value: Int[Array, ""]) -> Int[Array, ""]:
     """The largest over every enclosing `vmap`.
 
-    A loop whose end differed within a batch would copy all that it carries at each turn.
+    A loop whose end differed within a batch would copy all that it carries at each iteration.
     """
     return value
 

@@ -1,9 +1,9 @@
 """The one loop that runs every decoder over a batch.
 
 Examples are searched side by side in slots. When one is done, its result is written out and its
-slot goes to the next that waits. Both moves touch that slot alone, so no step pays for masking or
-copying the memory and state of the others. A CPU makes them one slot at a time. An accelerator
-pays too much for an iteration of a loop, so it makes them for many slots at once.
+slot goes to the next that waits. Both moves touch that slot alone, so the memory and state of the
+others are never masked or copied. A CPU makes these moves one slot at a time. One loop iteration
+for each slot is too slow on an accelerator, so it makes them for many slots at once.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from jaxgen.decoding.task import Encoded, Task
 if TYPE_CHECKING:
     from jaxgen.decoding.decoder import Decoder
 
-_REFILLS = 16  # that fill all of an accelerator's slots; on average half of one refill waits idle
+_REFILLS = 16  # An accelerator refills a sixteenth of its slots at a time.
 
 
 class SourceBatch(Part):

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
 from jaxgen.decoding.part import DecodingError, Part, integer, static
@@ -91,6 +92,23 @@ class FunctionModel(Part):
 def sized(model: StepModel, max_length: int) -> StepModel:
     """The model, ready for `max_length` steps."""
     return model.with_max_length(max_length) if hasattr(model, "with_max_length") else model
+
+
+def weight_count(model: StepModel) -> int:
+    return sum(map(np.size, jax.tree.leaves(model)))
+
+
+def first_step_shapes(model: StepModel, source_length: int, max_length: int) -> tuple:
+    """The shapes of the memory, the state and the logits, for a source of token ids."""
+    source = jax.ShapeDtypeStruct((source_length,), jnp.int32)
+    return _first_step.eval_shape(model, source, max_length)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _first_step(model: StepModel, source: Array, max_length: int) -> tuple:
+    model = sized(model, max_length)
+    memory, state = model.init(source)
+    return memory, state, model.step(memory, state, jnp.int32(0), jnp.int32(0))[0]
 
 
 def eos_ids_of(model: StepModel) -> tuple[int, ...]:

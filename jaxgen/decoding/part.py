@@ -30,10 +30,8 @@ def choice(*, default: Any, among: Collection[Any]) -> Any:
     def check(name: str, value: Any) -> Any:
         if value not in tuple(among):
             allowed = ", ".join(map(str, among))
-            raise DecodingError(
-                f"{name} must be one of {allowed}, not {value!r}."
-                + f" For the exponent, set alpha={value}." * _is_exponent(name, value)
-            )
+            hint = f" For the exponent, set alpha={value}." if _is_exponent(name, value) else ""
+            raise DecodingError(f"{name} must be one of {allowed}, not {value!r}.{hint}")
         return value
 
     return dataclasses.field(default=default, metadata={"static": True, "check": check})
@@ -90,8 +88,8 @@ class Part:
     """
 
     text_settings: ClassVar[Mapping[str, str | None]] = {}
-    """Settings that stand for fields, where the names differ. The first one of a processor or a
-    term switches it on, and stands for no field if it does nothing else."""
+    """The field that each setting fills, where their names differ. A processor or a term is
+    switched on by its first setting, which maps to None if it is only a switch."""
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)

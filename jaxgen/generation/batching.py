@@ -20,10 +20,10 @@ from jaxgen import hosts
 from jaxgen.decoding import platforms
 
 SPARE_PADDING = 4096  # positions that cost less to search than a program does to load
-_SHORTEST = 32
+_SHORTEST = 32  # padded length
 _QUEUE = 16  # lines that wait for each slot, so that few slots idle at the end of a chunk
-_ROWS = 160
-_WAITING_BYTES = 1 << 28
+_ROWS = 160  # hypotheses in one step on a CPU
+_WAITING_BYTES = 1 << 28  # for the encoded sources of one chunk
 _LARGE = 16_000_000  # weights, past which compiling costs less than padding does
 _SHARDED = threading.Lock()  # Devices that start two programs in different orders wait forever.
 
@@ -186,7 +186,8 @@ def _for_small_model(places: Places, length: int, load: Load) -> Iterator[Chunk]
 def _for_large_model(places: Places, length: int, load: Load) -> Iterator[Chunk]:
     """Every step reads all the weights, so even a few lines are searched side by side."""
     share = _rounded(math.ceil(len(places) / _workers()))
-    share += share * load.rows == 1  # XLA's int8 and bfloat16 take longer for one row than two.
+    if share * load.rows == 1:  # XLA's int8 and bfloat16 take longer for one row than for two.
+        share = 2
     slots = max(1, min(share, 32, _ROWS // load.rows, 4096 // length))
     fitting = max(slots, _WAITING_BYTES // (length * load.token_bytes))
     size = slots if share <= slots else min(slots * _QUEUE, fitting)
@@ -213,7 +214,7 @@ def _shares(
     """Equal shares, as many for each worker, unless each would have under `fewest` lines."""
     count = workers * math.ceil(len(places) / (size * workers))
     count = min(count, math.ceil(len(places) / fewest))
-    for first in range(count):  # Dealt back and forth, so that the first has no more than the last.
+    for first in range(count):  # Lines are dealt back and forth, which evens out their lengths.
         turns = (np.arange(n, len(places), 2 * count) for n in (first, 2 * count - 1 - first))
         yield Chunk(places[np.sort(np.concatenate([*turns]))], size, length, slots)
 

@@ -22,7 +22,7 @@ from jaxgen.settings import Settings
 
 
 class ConstraintSettings(Settings):
-    """In a value `|` parts the texts; in a line of a `_per_line` file, a tab does."""
+    """Texts are separated by `|` in a value, and by a tab in a line of a `_per_line` file."""
 
     regex: str | None = None
     phrases: str | None = None

@@ -20,9 +20,9 @@ from jaxgen.generation.processor_settings import built_in_keys, built_in_parts, 
 Named = str | decoding.Decoder | type[decoding.Decoder]
 """One of `DECODERS`, `FILE.py:NAME`, `MODULE:NAME`, or the class or object itself."""
 
-# A model's default for the second of each pair would contradict the user's first.
+# If the user sets a key, the model's own default for its partner would contradict it.
 _DISPLACES = {"rule": "stop", "top_p": "typical_p", "typical_p": "top_p"}
-# These constraints lay down a whole output, which a model's own masks could then rule out.
+# These constraints fix the form of a whole output, which a model's own masks could rule out.
 _FORMS = "json_schema", "transducer", "regex", "regex_per_line", "allowed", "allowed_per_line"
 _SMALL_MODEL = 10_000_000  # weights, up to which A* gets its whole budget
 
@@ -113,16 +113,19 @@ def _fitting(usual: str, settings: Values) -> str:
 
 
 def _applicable(defaults: Values, part: Any, settings: Values) -> dict[str, Any]:
-    """An object is complete, and a field of the user's class may mean anything by its name.
+    """Those of the model's own settings that this decoder takes.
 
-    The model's `max_length` is the generator's length limit, which grows where it has to.
+    A decoder object takes none. A user's class takes only processors, since its fields may mean
+    something else by the same names. `max_length` is left to the generator, which can raise it.
     """
     if not isinstance(part, type):
         return {}
     own = own_names(part) if part in DECODERS.values() else []
     keys = {*built_in_keys("processors"), *own}
-    keys -= {_DISPLACES.get(key) for key in settings} | (set() if "rule" in own else {"stop"})
-    if issubclass(part, SeededDecoder):  # Its width is no beam's.
+    keys -= {_DISPLACES.get(key) for key in settings}
+    if "rule" not in own:  # The model's `stop` belongs to its rule.
+        keys -= {"stop"}
+    if issubclass(part, SeededDecoder):  # Its width is not that of a beam.
         keys -= {"width"}
     if any(settings.get(key) not in (None, "") for key in _FORMS):
         keys -= {"min_length", "no_repeated_ngrams"}

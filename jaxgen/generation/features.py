@@ -108,12 +108,7 @@ def _of_model(name: str, role: str, run: Any, loading: dict[str, Any]) -> Featur
         options |= {"source_language": languages[0], "target_language": languages[1]}
         options["template"] = reverse_template
     elif role == "lm":
-        options |= {
-            "template": None,
-            "chat": False,
-            "source_language": None,
-            "target_language": None,
-        }
+        options.update(template=None, chat=False, source_language=None, target_language=None)
     generator = load(run, **options)
 
     def values(found: NBestRows) -> Sequence[float]:

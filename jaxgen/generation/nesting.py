@@ -98,7 +98,8 @@ def _inner(nest: Nest, settings: Values, generator: Generator) -> Any:
         return (build_decoder(part, own, generator),)
     if not isinstance(part, type):
         return build_decoder(part, own, generator)
-    # Another source of candidates keeps what it can of the usual one, and gives all that it holds.
+    # A decoder that replaces the usual one keeps the settings that both have, as MBR's `epsilon`,
+    # and returns its whole beam unless `n_best` is set.
     usual = {
         key: value for key, value in fields.changed(nest.value).items() if key in own_names(part)
     }

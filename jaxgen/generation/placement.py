@@ -1,19 +1,17 @@
 """Where a model's weights lie: whole on each device, or in shards over a mesh of them."""
 
-import functools
 import sys
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxgen.console import log
 from jaxgen.decoding import platforms
-from jaxgen.decoding.model import sized
+from jaxgen.decoding.model import first_step_shapes
 from jaxgen.errors import InputError, argument
 
 Model = TypeVar("Model")
@@ -88,19 +86,11 @@ class Placement:
         """A cautious estimate of how many searches fit beside the weights."""
         if not (room := platforms.current().device_bytes):
             return sys.maxsize
-        source = jax.ShapeDtypeStruct((length,), jnp.int32)
-        memory, state, logits = map(_bytes, _first_step.eval_shape(self._model, source, max_length))
+        memory, state, logits = map(_bytes, first_step_shapes(self._model, length, max_length))
         # Reading a source takes several times its memory, and a step several arrays of scores.
         search = 8 * memory + rows * (2 * state + 6 * logits)
         free = room - _bytes(self._model) // self._shards
         return max(1, free // (2 * search))  # Two chunks are under way at a time.
-
-
-@functools.partial(jax.jit, static_argnums=2)
-def _first_step(model: Any, source: jax.Array, max_length: int) -> tuple:
-    model = sized(model, max_length)
-    memory, state = model.init(source)
-    return memory, state, model.step(memory, state, jnp.int32(0), jnp.int32(0))[0]
 
 
 def _bytes(tree: Any) -> int:

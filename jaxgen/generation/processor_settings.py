@@ -18,7 +18,7 @@ def built_in_keys(role: str) -> list[str]:
 
 
 def built_in_parts(role: str, settings: Mapping[str, Any], generator: Generator) -> Iterator[Any]:
-    """A weight given as 0 stays in the search, so that a sweep through 0 compiles once."""
+    """A size of 0 switches its part off. A weight of 0 does not, so that a grid compiles once."""
     for kind in _built_in(role):
         (switch, field), *others = kind.text_settings.items()
         value = settings.get(switch, "")

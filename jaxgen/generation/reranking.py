@@ -16,7 +16,7 @@ from jaxgen.data.nbest import Row, is_real, read_nbest
 from jaxgen.data.output import open_output
 from jaxgen.data.texts import check_sources, check_text, items
 from jaxgen.errors import InputError, argument, unknown_name
-from jaxgen.generation.features import Feature, NBestRows, has_number, make_feature
+from jaxgen.generation.features import ROLES, Feature, NBestRows, has_number, make_feature
 from jaxgen.generation.outputs import Output
 from jaxgen.metrics.files import read_references, read_sources
 from jaxgen.metrics.mert import Candidates
@@ -136,7 +136,7 @@ def _features(given: Any, loading: dict[str, Any], options: dict[str, Any]) -> d
     if isinstance(given, Mapping):
         return {str(name): make_feature(each, loading, options) for name, each in given.items()}
     found: dict[str, Feature] = {}
-    is_one = not isinstance(given, list | tuple) or (given and given[0] in ("reverse", "lm"))
+    is_one = not isinstance(given, list | tuple) or (given and given[0] in ROLES)
     for each in [given] if is_one else given:
         feature = make_feature(each, loading, options)
         if found.setdefault(feature.name, feature) is not feature:

@@ -4,14 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
-
 from jaxgen import decoding
 from jaxgen.data.output_length import LengthLimit
 from jaxgen.data.pretrained_tokenizers import FastTokenizer, SentencePieceFile, Tokenizer
 from jaxgen.data.pretrained_vocabulary import PretrainedVocabulary
-from jaxgen.decoding.model import eos_ids_of, sized
+from jaxgen.decoding.model import eos_ids_of, first_step_shapes
 from jaxgen.errors import InputError
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.positions import Positions
@@ -45,7 +42,8 @@ def make_generator(
         raise InputError("The model has no pad_id. Give the id that its sources are padded with.")
     own = Positions.of(model)
     is_language_model = own.is_shared or isinstance(model, decoding.LanguageModel)
-    size, ends = _logits(model), eos_ids_of(model)
+    *_, logits = first_step_shapes(model, source_length=2, max_length=2)
+    size, ends = logits.size, eos_ids_of(model)
     vocabularies = [source, source if target is None else target]
     if not hasattr(vocabularies[1], "special_ids"):
         # The start token and padding are no part of any output.
@@ -88,10 +86,3 @@ def _tokenizer(given: Any) -> Tokenizer:
         f"A {type(given).__name__} is no tokenizer. Give an object with encode(text) and "
         "decode(ids), a tokenizers.Tokenizer, or the path of a SentencePiece model."
     )
-
-
-def _logits(model: decoding.StepModel) -> int:
-    def first_step(model: decoding.StepModel, source: Any, zero: Any) -> Any:
-        return model.step(*model.init(source), zero, zero)[0]
-
-    return jax.eval_shape(first_step, sized(model, 2), np.zeros(2, np.int32), np.int32(0)).size

@@ -39,7 +39,7 @@ def test_a_stored_ablation_is_decoded_again_and_loses_nothing(
     with monkeypatch.context() as patch:
         patch.setattr("jaxgen.ablation.jobs._DECODING_CODE", "that of 99.0")
         rows = ablate().table.rows
-        patch.delattr(Generator, "hypotheses")
+        patch.setattr(Generator, "hypotheses", None)
         assert ablate().table.rows == rows
     for row, before in zip(rows, read_csv(stored / "results.csv"), strict=True):
         assert row["seconds"] != float(before["seconds"])

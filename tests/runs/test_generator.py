@@ -96,6 +96,8 @@ def test_coverage_is_refused_on_the_plain_form(generator):
 def test_misuse_is_explained(generator, tmp_path):
     with pytest.raises(InputError, match="list of lines"):
         generator.generate("Hund")
+    with pytest.raises(InputError, match="Unknown beam setting 'window'"):
+        generator.generate(["Hund"], window=3)
     with pytest.raises(InputError, match="has 2 lines but targets has 1"):
         generator.score(["a", "b"], ["c"])
     with pytest.raises(InputError, match="is not a run"):

@@ -83,7 +83,7 @@ def choose(samples: Hypotheses, expected: Float[ArrayLike, "batch n"], n_best: i
 
 
 def _examples_at_once(samples: Hypotheses) -> int | None:
-    """None is one at a time. Comparing samples takes memory for pairs of them, or of tokens."""
+    """As many as have memory for every pair of their samples or tokens. None is one at a time."""
     size, n, length = samples.tokens.shape
     fitting = max(1, (1 << 27) // (n * length * max(n, length)))
     return None if platforms.current().cheap_loops else min(size, fitting)

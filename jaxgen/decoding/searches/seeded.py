@@ -58,7 +58,7 @@ class _RankedGreedy(Greedy, RankingDecoder):
     """Greedy search, whose output is scored by an objective."""
 
     def expand(self, task: Task, prefix: Prefixes) -> Expansion:
-        return task.expand(prefix)  # As the search that it seeds scores tokens.
+        return task.expand(prefix)  # Penalties act on log-probabilities, as in the main search.
 
 
 class _Rescoring(RankingDecoder):

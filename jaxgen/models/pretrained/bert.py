@@ -124,5 +124,6 @@ def load_encoder(files: Pretrained, layers: int | None = None) -> Transformer:
     saved = SavedWeights(files, family)
     weights = saved.read(config)
     if types := saved.find("embeddings.token_type_embeddings.weight"):
-        weights["encoder/positions/embedding"] += next(types.blocks())[0]  # All are of the first.
+        # Every token is of the first type, so its embedding can join those of the positions.
+        weights["encoder/positions/embedding"] += next(types.blocks())[0]
     return assemble(config, weights)

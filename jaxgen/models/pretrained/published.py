@@ -72,10 +72,12 @@ def read_config(files: Pretrained) -> TransformerConfig:
             f"{files.name} has no end token among its {config.vocab_size} ids. "
             "Set eos_token_id in its generation_config.json."
         )
-    if len(ends) > 1:  # The first closes targets, and in a chat the tokenizer's ends a turn.
-        ends.sort(key=_tokenizers_end(files).__ne__)
-    starts = own.decoder_start_token_id, family.decoder_start_token_id
-    start = _first(*starts[: 2 * bool(config.encoder_layers)], own.bos_token_id, ends[0])
+    if len(ends) > 1:  # Targets close with the first, so that must be the one that ends a turn.
+        end_of_turn = _tokenizers_end(files)
+        ends.sort(key=lambda end: end != end_of_turn)
+    start = _first(own.bos_token_id, ends[0])
+    if config.encoder_layers:
+        start = _first(own.decoder_start_token_id, family.decoder_start_token_id, start)
     return dataclasses.replace(config, bos_id=start, eos_ids=tuple(ends))
 
 

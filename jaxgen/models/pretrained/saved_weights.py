@@ -27,7 +27,7 @@ class SavedWeights:
         self._tensors = {family.plain_name(name): tensor for name, tensor in tensors.items()}
 
     def separate_tables(self) -> list[str]:
-        """Which tables are not the decoder's. As in transformers, tied ones that differ are not."""
+        """The tables apart from the decoder's. As in transformers, any that differs is untied."""
         family, decoder = self._family, self._table("decoder")
         shares = {"encoder": family.share_encoder_decoder_embeddings}
         shares["output"] = family.tie_word_embeddings

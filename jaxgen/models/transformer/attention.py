@@ -11,8 +11,7 @@ from jaxgen.models.transformer.positions import relative_bias
 
 MASKED = -1e30  # Not minus infinity, so that a query that sees nothing gives no NaN.
 _QUERIES_AT_ONCE = 64  # keeps memory linear in the length
-_SHORT = 384
-_LONGEST_AT_ONCE = 1024
+_SHORT, _LONGEST_AT_ONCE = 384, 1024  # lengths that attend in one piece, if `in_parts` and if not
 
 Queries = Float[Array, "key_heads group rows size"]
 """Already scaled. The heads of a group share their keys and values."""
@@ -82,7 +81,8 @@ class WholeSequence(Part):
     """Self-attention with every position at hand.
 
     Attributes:
-        texts: The text that each token belongs to, and that it alone sees. None sees a negative.
+        texts: The number of each token's text, or a negative one for padding. A token attends only
+            to its own text.
         in_parts: Take a few queries at a time even at moderate lengths, so that their scores stay
             in a CPU's cache. A gradient would keep them all anyway.
     """

@@ -18,8 +18,8 @@ from jaxgen.models.transformer.attention import Attended, KeysAndValues, Queries
 from jaxgen.models.transformer.config import TransformerConfig
 from jaxgen.models.transformer.positions import relative_bias
 
-_BLOCK = 24_576  # keys' numbers in a beam's block: enough to pay for a turn of the loop
-_GROUP = 100_000  # keys' numbers that are read at once: few enough to stay in a core's cache
+_BLOCK = 24_576  # floats of keys in a beam's block: enough work for one loop iteration
+_GROUP = 100_000  # floats of keys that are read at once: few enough to stay in a core's cache
 
 
 def empty_cache(
@@ -27,7 +27,7 @@ def empty_cache(
 ) -> tuple[tuple[KeysAndValues, ...], Int[Array, "rows room"]]:
     """Each layer's entries, in blocks of positions, and the hypotheses' ancestors."""
     heads, size = config.key_value_heads, config.head_size
-    # A CPU pays for the entries that it reads, and an accelerator for the turns of a loop.
+    # Reading unused entries is the main cost on a CPU, and loop iterations on an accelerator.
     small = min(max(_BLOCK // (rows * heads * size), 8), 32)
     block = min(small if platforms.current().cheap_loops else 128, max_length)
     blocks = -(-max_length // block)
@@ -124,6 +124,6 @@ def _as_more_beams(size: int, is_batched: list, *arguments: Any) -> tuple[Attend
     return unflat, jax.tree.map(lambda _: True, unflat)
 
 
-# A loop that ends where the entries do has no gradient.
+# A loop of varying length has no gradient, so derivatives read every block instead.
 _over_filled = jax.custom_jvp(lambda *arguments: _in_groups(*arguments))
 _over_filled.defjvp(lambda primals, tangents: jax.jvp(_over_every_block, primals, tangents))
