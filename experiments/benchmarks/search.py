@@ -31,7 +31,7 @@ class Bench(NamedTuple):
     generator: Generator
     sources: list[str]
     references: list[str]
-    budget: int
+    budget: int | None
 
     def run(self, decoder: decoding.Decoder) -> tuple[list[Output], float]:
         """The best outputs, and the seconds taken, with whatever had to be compiled."""
@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--part", action="append", choices=PARTS)
     parser.add_argument("--split", default="test", choices=("validation", "test"))
-    parser.add_argument("--budget", type=int, default=decoding.AStar().budget)
+    parser.add_argument("--budget", type=int)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         export("multi30k", Path(scratch), arguments.split)

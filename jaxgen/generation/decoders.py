@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import jax
-import numpy as np
-
 from jaxgen import decoding
 from jaxgen.decoding.other_names import our_name
 from jaxgen.decoding.searches.seeded import SeededDecoder
@@ -24,7 +21,6 @@ Named = str | decoding.Decoder | type[decoding.Decoder]
 _DISPLACES = {"rule": "stop", "top_p": "typical_p", "typical_p": "top_p"}
 # These constraints fix the form of a whole output, which a model's own masks could rule out.
 _FORMS = "json_schema", "transducer", "regex", "regex_per_line", "allowed", "allowed_per_line"
-_SMALL_MODEL = 10_000_000  # weights, up to which A* gets its whole budget
 
 
 def make_decoder(name: Named | None, settings: Values, generator: Generator) -> decoding.Decoder:
@@ -40,8 +36,6 @@ def make_decoder(name: Named | None, settings: Values, generator: Generator) -> 
         if not has_setting(part, key, settings):
             raise _unknown_setting(name, key, settings)
     settings = _given(_applicable(defaults, part, settings) | dict(settings))
-    if part is decoding.AStar and generator:
-        settings.setdefault("budget", _budget(generator.model))
 
     users = {
         role: [fields.build(*each, settings, generator) for each in parts]
@@ -130,12 +124,6 @@ def _applicable(defaults: Values, part: Any, settings: Values) -> dict[str, Any]
     if any(settings.get(key) not in (None, "") for key in _FORMS):
         keys -= {"min_length", "no_repeated_ngrams"}
     return {key: value for key, value in defaults.items() if key in keys}
-
-
-def _budget(model: decoding.StepModel) -> int:
-    """A prefix costs more than in proportion to the weights, since its state grows with them."""
-    size = max(sum(map(np.size, jax.tree.leaves(model))), _SMALL_MODEL)
-    return max(100, int(round(decoding.AStar().budget * (_SMALL_MODEL / size) ** 1.5, -2)))
 
 
 def _undotted_names(part: Any) -> list[str]:

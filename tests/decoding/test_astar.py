@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import jax
@@ -7,6 +8,8 @@ import pytest
 
 from jaxgen import decoding
 from jaxgen.constraints import TokenAutomaton, stack
+from jaxgen.decoding.driver import SourceBatch
+from jaxgen.decoding.searches import astar
 from tests.decoding.toys import EOS, Table, make_sources, outputs_of
 
 SOURCES = make_sources(16)
@@ -18,6 +21,7 @@ ANYTHING = np.zeros((3, TABLE.vocab), int), np.zeros((3, TABLE.vocab))
 
 def search(table=TABLE, automata=(ANYTHING,) * ROWS.size, model_weight=1, **settings):
     """Always with an automaton, so that the tests with and without constraints share a program."""
+    settings.setdefault("budget", 30_000)
     each = [TokenAutomaton.from_table(t, eos_id=EOS, costs=c) for t, c in automata]
     processor = decoding.Automaton(tables=stack(each), model_weight=model_weight)
     decoder = decoding.AStar(
@@ -103,7 +107,7 @@ def test_a_frontier_that_overflows_gives_no_false_certificate():
     decoder = decoding.AStar(max_length=7, width=1, frontier=4, seeds=(decoding.Greedy(),))
     found = jax.device_get(decoding.decode(decoder, table.model, sources, limits=limits, slots=4))
     assert found.certified.tolist() == [True] * 3 + [False] * 3
-    assert (found.model_calls < decoder.budget).all()
+    assert (found.model_calls < astar.default_budget(table.model)).all()
     for row, source in enumerate(sources):
         bodies = (y for n in range(limits[row]) for y in itertools.product(words, repeat=n))
         optimum = max(table.log_prob(source, (*y, EOS)) / (len(y) + 1) for y in bodies)
@@ -143,6 +147,18 @@ def test_a_heuristic_saves_model_calls_and_changes_no_result():
     assert guided.certified.all()
     assert (guided.tokens == plain.tokens).all()
     assert guided.model_calls.sum() < plain.model_calls.sum()
+
+
+def test_a_large_model_gets_a_smaller_budget_unless_one_is_given(monkeypatch):
+    def budget(weights, **settings):
+        model = dataclasses.replace(TABLE.model, params=jax.ShapeDtypeStruct((weights,), "f"))
+        decoder = decoding.AStar(max_length=5, **settings)
+        return decoder.run(SourceBatch(model=model, sources=SOURCES, ids=ROWS, limits=LIMITS))
+
+    monkeypatch.setattr(astar, "drive", lambda fitted, *_: fitted.budget)
+    monkeypatch.setattr(decoding.AStar, "best_seed", lambda *_: None)
+    assert [budget(1000), budget(40_000_000), budget(10**10)] == [30_000, 3_800, 100]
+    assert budget(40_000_000, budget=9_000) == 9_000
 
 
 def test_a_frontier_too_small_for_the_width_is_refused():

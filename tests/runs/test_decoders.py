@@ -28,14 +28,6 @@ def make(generator):
     return make
 
 
-def test_a_large_model_gets_a_smaller_budget_for_astar(generator):
-    weights = [np.broadcast_to(0, 40_000_000)]
-    large = dataclasses.replace(generator, model=weights)
-    assert make_decoder("astar", {}, generator).budget == 30_000
-    assert make_decoder("astar", {}, large).budget == 3_800
-    assert make_decoder("astar", {"budget": "9000"}, large).budget == 9_000
-
-
 def mbr(sampler, utility="chrf", **settings):
     return decoding.MBR(sampler=sampler, utility=TextUtility(utility), **settings)
 

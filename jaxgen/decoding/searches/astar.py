@@ -12,7 +12,7 @@ from jaxgen.decoding.arrays import put, take, top_k
 from jaxgen.decoding.decoder import MAX_ROWS
 from jaxgen.decoding.driver import SourceBatch, drive
 from jaxgen.decoding.hypotheses import Hypotheses
-from jaxgen.decoding.model import sized
+from jaxgen.decoding.model import StepModel, sized, weight_count
 from jaxgen.decoding.part import DecodingError, integer, static
 from jaxgen.decoding.processors.base import Example
 from jaxgen.decoding.searches.seeded import SeededDecoder
@@ -24,6 +24,8 @@ Heuristic = Callable[[Task, Prefixes], Float[Array, " rows"]]
 _CHILDREN_PER_ROW = 3
 _COPIES_PER_ROW = 2 + _CHILDREN_PER_ROW  # of a model state, within a step
 _USUAL_FRONTIER = 512
+_USUAL_BUDGET = 30_000
+_SMALL_MODEL = 10_000_000  # weights, up to which a model gets the whole usual budget
 _USUAL_BYTES = 2**30  # for all the examples that are searched side by side
 _MOST_BYTES = 2**32  # for one example alone
 
@@ -56,12 +58,13 @@ class AStar(SeededDecoder, random=False):
         frontier: How many prefixes can wait, each with its own model state. By default 512, or
             as many as fit in 1 GB, and then `width` shrinks in proportion.
         budget: How many prefixes of one example to expand before giving up on a certificate.
+            By default 30,000, or fewer for a model of over 10 million weights.
         heuristic: Tightens the bounds. If it ever promises too little, certificates are void.
     """
 
     width: int = integer(default=16, high=MAX_ROWS)
     frontier: int | None = integer(default=None, high=2**20)
-    budget: int = integer(default=30_000, high=2**30, static=False)
+    budget: int | None = integer(default=None, high=2**30, static=False)
     heuristic: Heuristic | None = static(default=None)
 
     def __post_init__(self) -> None:
@@ -110,6 +113,7 @@ class AStar(SeededDecoder, random=False):
         return ExactSearch(frontier, best, jnp.maximum(search.dropped, dropped), expanded)
 
     def done(self, task: Task, search: ExactSearch) -> Bool[Array, ""]:
+        assert self.budget is not None
         settled = search.frontier.bounds.max() <= search.best.scores[0]
         return settled | (search.expanded >= self.budget)
 
@@ -153,7 +157,7 @@ class AStar(SeededDecoder, random=False):
         return task.bound(prefixes.only(jnp.greater(rest, -jnp.inf)), rest)
 
     def _fitted(self, batch: SourceBatch) -> tuple["AStar", int]:
-        """This search with a frontier that fits in memory, and how many to run side by side."""
+        """This search with its defaults fitted to the model, and how many to run side by side."""
         node_bytes, width, frontier = self._node_bytes(batch), self.width, self.frontier
         if frontier is None:
             room = _USUAL_BYTES // node_bytes
@@ -170,7 +174,8 @@ class AStar(SeededDecoder, random=False):
         # The last hard example keeps every slot running, so fewer slots waste less.
         wanted = batch.limits.size if batch.slots is None else batch.slots // 4
         slots = max(1, min(_USUAL_BYTES // needed, wanted))
-        return dataclasses.replace(self, width=width, frontier=frontier), slots
+        budget = default_budget(batch.model) if self.budget is None else self.budget
+        return dataclasses.replace(self, width=width, frontier=frontier, budget=budget), slots
 
     def _node_bytes(self, batch: SourceBatch) -> int:
         max_length, zero = self.max_length, jnp.int32(0)
@@ -183,6 +188,12 @@ class AStar(SeededDecoder, random=False):
 
         leaves = jax.tree.leaves(jax.eval_shape(states))
         return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
+
+
+def default_budget(model: StepModel) -> int:
+    """A prefix's cost grows faster than the weights do, since its state grows with them."""
+    share = _SMALL_MODEL / max(weight_count(model), _SMALL_MODEL)
+    return max(100, int(round(_USUAL_BUDGET * share**1.5, -2)))
 
 
 def _quota(frontier: Nodes) -> Int[Array, ""]:
