@@ -88,10 +88,22 @@ def transformers(next_scores, k, limit, alpha, early_stopping=False):
     return pool
 
 
+def not_empty(next_scores, limit):
+    """The end token may come first only where it must."""
+
+    def scores(prefix):
+        too_soon = not prefix and limit > 1
+        return [
+            -math.inf if too_soon and n == EOS else s for n, s in enumerate(next_scores(prefix))
+        ]
+
+    return scores
+
+
 def fairseq(next_scores, k, limit, alpha):
     live, finished = [((), 0.0)], []
     for n in range(1, limit + 1):
-        top = extensions(next_scores, live, 2 * k, n == limit)
+        top = extensions(not_empty(next_scores, limit), live, 2 * k, n == limit)
         finished = (finished + ended(top[:k]))[:k]
         live = unended(top)[:k]
         if len(finished) == k:
@@ -101,8 +113,9 @@ def fairseq(next_scores, k, limit, alpha):
 
 def ctranslate2(next_scores, k, limit, alpha, patience=1.0, n_best=3):
     def renormalised(prefix):
-        scores = next_scores(prefix)
-        return scores - math.log(sum(map(math.exp, scores)))
+        scores = not_empty(next_scores, limit)(prefix)
+        total = math.log(sum(map(math.exp, scores)))
+        return [score - total for score in scores]
 
     live, finished, leader_ended = [((), 0.0)], [], False
     for n in range(1, limit + 1):

@@ -13,6 +13,7 @@ from tests.decoding import plain_beams, toys
 from tests.decoding.toys import BOS, EOS, Table, assert_same, bigram_model, make_sources, outputs_of
 
 WORD, LOOP = 3, 4
+RULES = "t5x", "transformers", "ctranslate2"
 TABLE = Table(vocab=7, end_bias=0.3)
 SOURCES = make_sources(60)
 LIMITS = np.arange(60) % 8 + 1
@@ -136,6 +137,12 @@ def test_rules_bring_their_own_defaults_and_no_others():
     assert Beam(rule="t5x", alpha=0).alpha == 0
 
 
+def test_a_minimum_length_of_ones_own_replaces_the_rules():
+    own = Beam(rule="fairseq", processors=(decoding.MinLength(length=0),))
+    assert own.with_min_length() == own
+    assert Beam(rule="fairseq").with_min_length().processors == (decoding.MinLength(length=1),)
+
+
 def test_status_tells_an_end_that_was_forced_from_one_that_was_chosen():
     found = decode(Beam(width=3, n_best=3))
     seen = set()
@@ -148,7 +155,7 @@ def test_status_tells_an_end_that_was_forced_from_one_that_was_chosen():
 
 
 @pytest.mark.parametrize(
-    "rule", ["default", *(pytest.param(r, marks=pytest.mark.slow) for r in ("t5x", "transformers"))]
+    "rule", ["default", *(pytest.param(r, marks=pytest.mark.slow) for r in RULES)]
 )
 def test_one_search_serves_every_length_penalty(rule):
     alphas, beam = [0, 0.6, 1, 2], Beam(width=3, n_best=3, rule=rule)

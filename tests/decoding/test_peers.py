@@ -41,6 +41,7 @@ TRANSFORMERS = [
 ]
 CTRANSLATE2 = [
     ({}, {}),
+    ({"min_length": 0}, {"min_decoding_length": 0}),
     ({"alpha": 0}, {"length_penalty": 0}),
     ({"alpha": 0, "n_best": 1}, {"length_penalty": 0, "num_hypotheses": 1}),
     ({"alpha": 0, "patience": 2}, {"length_penalty": 0, "patience": 2}),
@@ -116,7 +117,7 @@ def test_the_same_n_best_as_ctranslate2(peer_python, subtests):
         eos_id=EOS,
     )
     examples = list(zip(by_token.tolist(), by_position.tolist(), LIMITS.tolist(), strict=True))
-    usual = {"beam_size": 4, "num_hypotheses": 3, "min_decoding_length": 0}
+    usual = {"beam_size": 4, "num_hypotheses": 3}
     settings = [usual | each for _, each in CTRANSLATE2]
     answers = ask(peer_python, "ctranslate2_peer.py", settings=settings, examples=examples)
     for (ours, _), expected in zip(CTRANSLATE2, answers, strict=True):

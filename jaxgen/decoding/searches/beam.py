@@ -1,5 +1,6 @@
 """The beam kernel. Each step grows the live hypotheses, then collects those that ended."""
 
+import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -8,9 +9,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxgen.decoding.arrays import where
 from jaxgen.decoding.decoder import MAX_ROWS, RankingDecoder
+from jaxgen.decoding.driver import SourceBatch, drive
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.objectives.base import LENGTH_PENALTIES
 from jaxgen.decoding.part import DecodingError, choice, integer, is_concrete, number
+from jaxgen.decoding.processors.tokens import MinLength
 from jaxgen.decoding.searches.rules import RULES, STOPS
 from jaxgen.decoding.searches.sharing import best_extensions
 from jaxgen.decoding.task import Expansion, Prefixes, Task
@@ -47,8 +50,8 @@ class Beam(RankingDecoder, random=False):
 
     Attributes:
         n_best: How many hypotheses to return, at most `width`.
-        rule: Whose search to reproduce. It gives the defaults of `alpha`, `length_penalty`
-            and `stop`.
+        rule: Whose search to reproduce. It gives the defaults of `alpha`, `length_penalty`,
+            `stop` and the minimum length.
         stop: "unbeaten" stops once `width` have finished and no live hypothesis, scored as it
             stands, beats the best of them; "heuristic" once it beats none of the best `width`;
             "finished" once `round(width * patience)` have finished; "bound" once no live one can
@@ -76,6 +79,16 @@ class Beam(RankingDecoder, random=False):
     @property
     def rows(self) -> int:
         return self.width
+
+    def run(self, batch: SourceBatch) -> Hypotheses:
+        return drive(self.with_min_length(), batch)
+
+    def with_min_length(self) -> "Beam":
+        """This beam with its rule's minimum length, unless it has one of its own."""
+        length = RULES[self.rule].min_length
+        if not length or any(isinstance(each, MinLength) for each in self.processors):
+            return self
+        return dataclasses.replace(self, processors=(MinLength(length=length), *self.processors))
 
     def start(self, task: Task) -> BeamSearch:
         live = task.root(self.width, in_step=True).only(jnp.arange(self.width) == 0)

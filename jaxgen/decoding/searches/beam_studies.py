@@ -38,7 +38,8 @@ class _AroundBeam(Decoder):
         return self.beam.objective
 
     def run(self, batch: SourceBatch) -> Any:
-        return drive(dataclasses.replace(self, processors=self.nested(self.beam).processors), batch)
+        processors = self.nested(self.beam).with_min_length().processors
+        return drive(dataclasses.replace(self, processors=processors), batch)
 
 
 class _SharedSearch(NamedTuple):

@@ -9,6 +9,8 @@ class Rule(NamedTuple):
     stop: str = "unbeaten"
     alpha: float = 1.0
     length_penalty: str = "power"
+    min_length: int = 0
+    """It holds unless a `MinLength` is among the processors."""
     ends_within: int = 1
     """An end token counts among the best `ends_within * width` extensions."""
     shrinks: bool = False
@@ -32,9 +34,10 @@ RULES = {
         stop="bound", alpha=0.6, length_penalty="gnmt", ends_within=2, at_limit="truncate_if_none"
     ),
     "transformers": Rule(stop="heuristic", at_limit="truncate", greedy_at_width_1=True),
-    "fairseq": Rule(stop="finished", first_come=True),
+    "fairseq": Rule(stop="finished", min_length=1, first_come=True),
     "ctranslate2": Rule(
         stop="finished",
+        min_length=1,
         at_limit="truncate",
         renormalises=True,
         sees_prompt=False,
