@@ -23,6 +23,7 @@ class Speller:
         drops_opening_space: One space at the start of an output is not printed, as in
             SentencePiece. Otherwise it is part of the text.
         opening_ids: Ids without text that every output starts with, such as BART's `<s>`.
+        opening_is_optional: An output may also start without them.
     """
 
     def __init__(
@@ -33,12 +34,14 @@ class Speller:
         *,
         drops_opening_space: bool = True,
         opening_ids: Sequence[int] = (),
+        opening_is_optional: bool = False,
     ) -> None:
         self.eos_ids = np.atleast_1d(eos_id).tolist()
         textless = {*self.eos_ids, *special_ids, *opening_ids}
         texts = ["" if n in textless else _letters(piece) for n, piece in enumerate(pieces)]
         self.size = len(texts)
         self.drops_opening_space, self.opening_ids = drops_opening_space, tuple(opening_ids)
+        self._may_skip_opening = opening_is_optional and bool(self.opening_ids)
         # SentencePiece merges white space, unless it has pieces for more kinds than its `▁`.
         spaces = sum(map(texts.count, " \t\n"))
         self.keeps_spaces = spaces > 1 or not drops_opening_space
@@ -69,6 +72,9 @@ class Speller:
             machine = with_stray_bytes(machine)
         if self.drops_opening_space:
             machine = _with_opening_space(machine)
+        start, first = machine.start, len(machine.targets)
+        if self._may_skip_opening:  # The opening's first state then also reads text.
+            machine = _with_new_start(machine)
         walk, columns = _Walk(machine), machine.column_of(self._codes).astype(np.int64)
         width = machine.targets.shape[1]
         found = np.where(self._is_textless, walk.NOWHERE, walk.IN_PLACE)
@@ -79,8 +85,8 @@ class Speller:
         classes = [walk.moves[number] for number in used]
 
         # The opening tokens and the end token have states and classes of their own.
-        states, start = len(machine.targets) + len(self.opening_ids), machine.start
-        chain = np.r_[len(machine.targets) : states, start]
+        states = first + len(self.opening_ids)
+        chain = np.r_[first:states, start]
         for token in set(self.opening_ids):
             places = np.flatnonzero(np.equal(self.opening_ids, token))
             token_classes[token] = len(classes)
@@ -142,11 +148,19 @@ def _letters(piece: str | bytes) -> str:
     return spelt.decode("utf-8", "surrogateescape")
 
 
-def _with_opening_space(machine: Machine) -> Machine:
-    """Adds a last state, and starts there: it is the old start, but for a free space to that."""
-    order, space = np.r_[: len(machine.targets), machine.start], machine.column_of(ord(" "))
-    targets, costs = machine.targets[order], machine.costs[order]
-    targets[-1, space], costs[-1, space] = machine.start, 0
+def _with_new_start(machine: Machine) -> Machine:
+    """Adds a copy of the start as the last state, and starts there."""
+    order = np.r_[: len(machine.targets), machine.start]
     return machine._replace(
-        targets=targets, costs=costs, final_costs=machine.final_costs[order], start=len(order) - 1
+        targets=machine.targets[order],
+        costs=machine.costs[order],
+        final_costs=machine.final_costs[order],
+        start=len(order) - 1,
     )
+
+
+def _with_opening_space(machine: Machine) -> Machine:
+    """A text may open with one space, which costs nothing and leads to the old start."""
+    opened, space = _with_new_start(machine), machine.column_of(ord(" "))
+    opened.targets[-1, space], opened.costs[-1, space] = machine.start, 0
+    return opened

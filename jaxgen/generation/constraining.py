@@ -56,5 +56,7 @@ def _speller(target: Vocabulary) -> Speller:
         target.eos_ids,
         target.special_ids,
         drops_opening_space=target.drops_opening_space,
-        opening_ids=getattr(target, "forced", ()),
+        opening_ids=getattr(target, "opening", ()),
+        # Some BARTs were trained to write their tokenizer's `<s>`, and others were not.
+        opening_is_optional=not getattr(target, "forced", ()),
     )

@@ -88,3 +88,12 @@ def test_outputs_start_with_their_opening_ids_and_may_take_any_end_token():
     tables = compile_constraints([Regex("a")], speller).tables
     assert accepted(tables, MOST).keys() == {(1, 3)}
     assert tables.token_classes[0, 4] == tables.token_classes[0, EOS]
+
+
+@pytest.mark.parametrize("opening", [(1,), (1, 0)])
+def test_an_optional_opening_comes_whole_and_first_or_not_at_all(opening):
+    pieces = ["<pad>", "<s>", "</s>", "a", "▁a"]
+    speller = Speller(pieces, EOS, opening_ids=opening, opening_is_optional=True)
+    texts = (), (3,), (4,), (3, 3), (4, 3)
+    expected = {(*start, *text) for start in ((), opening) for text in texts}
+    assert costs(Regex("a{0,2}"), speller, 5).keys() == expected

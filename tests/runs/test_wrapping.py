@@ -10,8 +10,11 @@ from typer.testing import CliRunner
 import jaxgen
 from jaxgen import InputError, decoding, user_code
 from jaxgen.cli.main import app
+from jaxgen.constraints import Regex
 from jaxgen.generation import fields
+from jaxgen.generation.constraining import with_automata
 from jaxgen.generation.decoders import make_decoder
+from tests.constraints.walking import accepted
 
 REVERSER = '''
 import jax.numpy as jnp
@@ -78,6 +81,14 @@ def test_a_prefix_follows_a_forced_opening_and_precedes_contrast(file):
     settings = {"prefix": "c", "contrast": plain.model, "plausibility": 0.5}
     ((output,),) = generator.stream(["bab"], make_decoder("greedy", settings, generator))
     assert output.tokens == [1, 5, 4, 2]
+
+
+def test_an_opening_that_is_not_forced_may_be_written_under_a_constraint(file):
+    target = dataclasses.replace(jaxgen.load(f"{file}:generator").target, opening=(1,))
+    ((_, decoder),) = with_automata(
+        decoding.Greedy(processors=(Regex("b"),)), target, lambda: [""], 1
+    )
+    assert accepted(decoder.processors[0].tables, 3).keys() == {(4,), (1, 4)}
 
 
 def test_a_second_model_is_trusted_only_if_the_first_was(file, monkeypatch):
