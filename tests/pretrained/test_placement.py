@@ -14,7 +14,8 @@ import jaxgen
 from jaxgen import decoding
 from jaxgen.decoding import platforms
 from jaxgen.errors import InputError
-from tests.pretrained.tiny_llama import plain_log_probs, save_llama
+from jaxgen.models.pretrained import tensors
+from tests.pretrained.tiny_llama import WEIGHTS, plain_log_probs, save_llama
 from tests.pretrained.tiny_t5 import save_t5
 
 SAVERS = {"llama": save_llama, "t5": lambda folder: save_t5(folder, flan=True)}
@@ -57,6 +58,19 @@ def test_weights_that_fit_nowhere_are_refused(tmp_path):
     small = dataclasses.replace(platforms.ACCELERATOR, device_bytes=1000)
     with platforms.using(small), pytest.raises(InputError, match=r"weights take .* precision"):
         jaxgen.load(f"hf:{save_llama(tmp_path)}")
+
+
+def test_weights_that_the_host_cannot_hold_are_refused_before_they_are_read(tmp_path, monkeypatch):
+    name, limit = f"hf:{save_llama(tmp_path)}", tmp_path / "memory.max"
+    monkeypatch.setattr(tensors, "_CONTAINER_LIMIT", limit)
+    limit.write_text("max\n")
+    assert 2**28 < tensors.host_bytes() < 2**50
+
+    limit.write_text(f"{4 * sum(weight.size for weight in WEIGHTS.values()) - 1}\n")
+    jaxgen.load(name, precision="bfloat16")
+    monkeypatch.delattr(tensors.Tensor, "read_into")
+    with pytest.raises(InputError, match=r"this machine has .* or precision bfloat16"):
+        jaxgen.load(name)
 
 
 @pytest.mark.slow

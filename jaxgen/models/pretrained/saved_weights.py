@@ -1,15 +1,16 @@
 """Between a Transformer's weights and a published model's, by a family's table of names."""
 
+import math
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from jaxgen.errors import InputError
+from jaxgen.errors import InputError, argument
 from jaxgen.models.pretrained.family import Family
 from jaxgen.models.pretrained.files import Pretrained
-from jaxgen.models.pretrained.tensors import Tensor, aligned_zeros, list_tensors
+from jaxgen.models.pretrained.tensors import Tensor, aligned_zeros, host_bytes, list_tensors
 from jaxgen.models.transformer.config import TransformerConfig
 
 _READERS = 2  # Each holds a block of the file in memory.
@@ -48,13 +49,22 @@ class SavedWeights:
         shapes = weight_shapes(config)
         for name, shape in shapes.items():
             list(self._sources(name, np.broadcast_to(np.float32(0), shape), config))
+        dtypes = {name: matrices if name.endswith("/weight") else "float32" for name in shapes}
+        size = sum(math.prod(shapes[name]) * np.dtype(dtypes[name]).itemsize for name in shapes)
+        if size > (room := host_bytes()):
+            can_halve = for_decoding and matrices == "float32"
+            remedy = f"{argument('precision')} bfloat16" if can_halve else "a larger machine"
+            raise InputError(
+                f"The weights of {self._name} take {size / 1e9:.3g} GB, and this machine has "
+                f"{room / 1e9:.3g} GB of memory. Use a smaller model, or {remedy}."
+            )
         output = "embedding/embedding" if config.tied_output else "output_embedding/embedding"
 
         def transposes(name: str) -> bool:
             return for_decoding and (name == output or name.endswith("/weight"))
 
         def read_one(name: str) -> np.ndarray:
-            shape, dtype = shapes[name], matrices if name.endswith("/weight") else "float32"
+            shape, dtype = shapes[name], dtypes[name]
             weight = aligned_zeros(shape[::-1] if transposes(name) else shape, dtype)
             weight = weight.T if transposes(name) else weight
             for tensor, part in self._sources(name, weight, config):

@@ -1,7 +1,9 @@
 """Safetensors files, read a block of rows at a time, so that loading holds each weight once."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from jaxtyping import Float
 from jaxgen.errors import InputError
 
 _FLOATS = ("F32", "F16", "BF16", "F64")
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _BLOCK = 1 << 21  # numbers that are mapped into memory at once
 _TILE = 64  # rows that are transposed at once, so that they stay in the processor's cache
 _ALIGNMENT = 64  # bytes; XLA takes over an array that starts on such a boundary, with no copy
@@ -65,6 +68,16 @@ def list_tensors(paths: Sequence[Path]) -> dict[str, Tensor]:
         except SafetensorError as error:
             raise InputError(f"{path} is damaged: {error}. Fetch it again.") from None
     return tensors
+
+
+def host_bytes() -> float:
+    """The machine's memory, or its container's if that is less."""
+    size = math.inf
+    with suppress(AttributeError, ValueError):  # Windows has no such call.
+        size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # With no limit, the file is absent or says "max".
+        size = min(size, int(_CONTAINER_LIMIT.read_text()))
+    return size
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: str = "float32") -> Float[np.ndarray, "..."]:
