@@ -11,7 +11,7 @@ from jaxgen.errors import InputError
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.wrapping import default_length_limit
 from jaxgen.models.pretrained import published
-from jaxgen.models.pretrained.files import Pretrained
+from jaxgen.models.pretrained.files import TEXT_FORMAT, Pretrained
 from jaxgen.models.pretrained.generation_config import GenerationConfig
 from jaxgen.models.transformer.weights import assemble
 
@@ -26,7 +26,7 @@ def load_pretrained(name: str, text: TextFormat, precision: str = "float32") -> 
         raise InputError("hf: needs a name or a folder after it, as in hf:google-t5/t5-small.")
     files = Pretrained(name)
     config, own = published.read_config(files), GenerationConfig.read(files)
-    source, target = read_vocabularies(files, text)
+    source, target = read_vocabularies(files, _over_saved(files, text))
     is_language_model, unsupported = not config.encoder_layers, own.unsupported()
     if is_language_model and own.min_length:
         unsupported["min_length"] = f"{own.min_length}, which counts the prompt"
@@ -44,6 +44,15 @@ def load_pretrained(name: str, text: TextFormat, precision: str = "float32") -> 
     weights = published.read_weights(files, for_decoding=True, matrices=matrices)
     model = assemble(config, weights).for_decoding()
     return Generator(model, source, target, limit, defaults=defaults, clean_up=_clean_up(files))
+
+
+def _over_saved(files: Pretrained, text: TextFormat) -> TextFormat:
+    """What the caller gives replaces what the model was fine-tuned with."""
+    saved = files.json(TEXT_FORMAT, needed=False)
+    try:
+        return TextFormat.parse(saved | text.model_dump(exclude_defaults=True))
+    except InputError as error:
+        raise InputError(f"{files.name}, {TEXT_FORMAT}: {error}") from None
 
 
 def own_settings(own: GenerationConfig, is_language_model: bool) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """A fine-tuned run, as a folder that transformers loads."""
 
+import json
 from pathlib import Path
 
 from jaxgen.console import log
 from jaxgen.data.output import new_folder
 from jaxgen.errors import InputError
+from jaxgen.models.pretrained.files import TEXT_FORMAT
 from jaxgen.models.pretrained.published import write_model
 from jaxgen.runs.checkpoints import Which, read_weights
 from jaxgen.runs.folder import RunFolder
@@ -25,8 +27,10 @@ def save(run: str | Path, *, out: str | Path, checkpoint: Which = "best") -> Pat
         )
     with new_folder(out) as draft:
         write_model(files, read_weights(folder, checkpoint), draft)
+        if text:
+            (draft / TEXT_FORMAT).write_text(json.dumps(text, indent=2))
     log.info("Wrote %s.", out)
     if text:
         listed = ", ".join(f"{key}={value!r}" for key, value in text.items())
-        log.info("The folder does not say so, but the model was trained with %s.", listed)
+        log.info("It was trained with %s. jaxgen applies that, but transformers does not.", listed)
     return Path(out)

@@ -62,6 +62,16 @@ def test_a_template_is_filled_first_and_the_chat_wraps_it(name):
     assert generator.is_blank(*generator.intake()([" "]))
 
 
+def test_a_saved_template_is_the_default(tmp_path):
+    name, saved = f"hf:{save_llama(tmp_path)}", tmp_path / "jaxgen_text.json"
+    saved.write_text('{"template": "{source}="}')
+    assert read(jaxgen.load(name), "a") == "a="
+    assert read(jaxgen.load(name, template="{source}"), "a") == "a"
+    saved.write_text('{"template": "="}')
+    with pytest.raises(InputError, match=r"jaxgen_text\.json: .* has no \{source\}"):
+        jaxgen.load(name)
+
+
 def test_a_cut_prompt_keeps_its_frame_and_leaves_room_to_answer(name):
     generator = jaxgen.load(name, template="Q{source}A:", chat=True, truncate=True)
     assert read(generator, "ab\n" * 999) == "[Qab\nabA:<turn>]\n"

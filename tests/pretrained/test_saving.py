@@ -36,6 +36,7 @@ def test_the_saved_folder_scores_as_the_run_does(run, tmp_path):
         for name in (run, f"hf:{out}", f"hf:{run.parent}")
     )
     assert saved == tuned != base
+    assert jaxgen.load(f"hf:{out}").score(["7"], ["1"]) == tuned
     with pytest.raises(InputError, match="is in use"):
         jaxgen.save(run, out=out)
 

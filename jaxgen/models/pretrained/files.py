@@ -29,6 +29,7 @@ DESCRIPTIONS = (
     "target.spm",
     "target_vocab.json",
 )
+TEXT_FORMAT = "jaxgen_text.json"  # the template, chat and languages of a model that jaxgen saved
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
@@ -74,7 +75,8 @@ class Pretrained:
         log.info(f"Asking the Hugging Face hub for {filename} of {self.name}.")
         try:
             with _without_telemetry():
-                snapshot_download(self.name, allow_patterns=[filename, _INDEX, *DESCRIPTIONS])
+                wanted = [filename, _INDEX, TEXT_FORMAT, *DESCRIPTIONS]
+                snapshot_download(self.name, allow_patterns=wanted)
         except (OSError, errors.HTTPError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise InputError(
