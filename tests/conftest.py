@@ -30,6 +30,17 @@ def _no_users_packages(monkeypatch):
     monkeypatch.setattr(user_code, "_packages", set())
 
 
+@pytest.fixture(scope="module")
+def quick_compiles():
+    """For a module whose programs are tiny and many, so that compiling is most of its time."""
+    import jax
+
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @pytest.fixture(scope="session")
 def cli(tmp_path_factory):
     """Runs `jaxgen ARGS...` as its own process. Standard input is bytes; the outputs are text."""

@@ -172,7 +172,7 @@ def test_the_model_learns_max_length_even_inside_an_ensemble():
 def test_a_model_that_allows_nothing_gives_a_status(broken):
     table = Table()
     table.logits[:] = broken
-    found = decoding.decode(Beam(width=2, max_length=12), table.model, make_sources(12))
+    found = decoding.decode(Beam(width=2, max_length=5), table.model, make_sources(16))
     assert (np.asarray(found.status) == Status.EMPTY).all()
     assert (np.asarray(found.log_probs) == -np.inf).all()
 

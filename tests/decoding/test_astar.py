@@ -181,7 +181,8 @@ def heavy_model(megabytes):
     return decoding.FunctionModel(None, init=init, step=step, bos_id=1, eos_id=EOS)
 
 
-@pytest.mark.parametrize("megabytes", [36, pytest.param(3, marks=pytest.mark.contract)])
+@pytest.mark.contract
+@pytest.mark.parametrize("megabytes", [36, 3])
 def test_the_default_frontier_fits_in_about_a_gigabyte(megabytes):
     """At 36 MB a hypothesis, as for t5-small on a news article, 512 of them would take 18 GB."""
     decoder, model = decoding.AStar(max_length=8, seed_width=1), heavy_model(megabytes)

@@ -109,10 +109,10 @@ def test_each_rule_matches_its_plain_statement(settings, plain_settings):
 )
 def test_a_cheap_loop_is_not_given_the_time_to_win(decoder, loops):
     """A word and the end cost 0.3 each. A loop costs 2 to enter, 5 to leave and 0.01 a turn."""
-    after = np.zeros((5, 5))
+    after = np.zeros((8, 8))  # The next test's shapes, so that the two share a program.
     after[:, [0, EOS, WORD, LOOP]] = 0.02, 0.7, 0.27, 0.01
-    after[BOS] = 0.04, 0, 0.06, 0.8, 0.1
-    after[LOOP] = 0.002, 0, 0.006, 0.002, 0.99
+    after[BOS, :5] = 0.04, 0, 0.06, 0.8, 0.1
+    after[LOOP, :5] = 0.002, 0, 0.006, 0.002, 0.99
     decoder = dataclasses.replace(decoder, max_length=60)
     (best, *_) = outputs_of(decoding.decode(decoder, bigram_model(after), np.zeros(1)), 0)
     assert best.count(LOOP) > 50 if loops else best == (WORD, EOS)
@@ -124,9 +124,8 @@ def test_the_default_waits_for_a_live_hypothesis_that_is_ahead():
     after[BOS], after[7] = 0.9 * np.eye(8)[3], 0.9 * np.eye(8)[EOS]
     after[:, EOS] += 0.1
     for stop, expected in (None, (3, 4, 5, 6, 7, EOS)), ("finished", (3, EOS)):
-        found = decoding.decode(
-            Beam(width=2, stop=stop, max_length=9), bigram_model(after), SOURCES
-        )
+        beam = Beam(width=2, stop=stop, max_length=60)
+        found = decoding.decode(beam, bigram_model(after), np.zeros(1))
         assert outputs_of(found, 0) == [expected]
 
 

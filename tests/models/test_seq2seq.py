@@ -14,6 +14,8 @@ from jaxgen.models.lstm.settings import LSTMSettings
 from jaxgen.models.spec import ModelSpec
 from jaxgen.training.forced import ForcedBatch
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 VOCABULARY = 11
 SOURCES = np.array([[4, 5, 4, 7, 2], [8, 2, 0, 0, 0]], np.int32)
 TARGETS = np.array([[5, 4, 9, 2], [6, 2, 0, 0]], np.int32)

@@ -10,8 +10,11 @@ from jaxgen.models.transformer import attention, cache, packing
 from jaxgen.testing import check_model
 from tests.models.tiny_transformers import FORMS, transformer
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 QUICK = ("relative", "rotary")
-EVERY_FORM = [pytest.param(f, marks=[pytest.mark.contract] * (f not in QUICK)) for f in FORMS]
+# By default, a beam over a tiny T5 checks relative positions.
+EVERY_FORM = [pytest.param(f, marks=[pytest.mark.contract] * (f != "rotary")) for f in FORMS]
 SOURCE = np.int32([5, 0, 7, 9, -1, -1])
 
 

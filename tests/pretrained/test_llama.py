@@ -14,6 +14,8 @@ from jaxgen.constraints import Regex
 from jaxgen.generation.decoders import make_decoder
 from tests.pretrained.tiny_llama import END, END_OF_TURN, POSITIONS, plain_log_probs, save_llama
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 @pytest.fixture(scope="module")
 def name(tmp_path_factory):
@@ -126,11 +128,16 @@ def test_the_models_own_limit_grows_only_where_it_must(terse, settings, limit):
     assert terse.limit(make_decoder(None, settings, terse), 1) == limit
 
 
-def test_the_models_own_settings_yield_to_a_constraint_on_the_whole_output(terse, tmp_path):
+def test_the_models_own_masks_yield_only_to_a_constraint_on_the_whole_output(terse):
+    assert make_decoder(None, {"regex": "a"}, terse).processors == (Regex("a"),)
+    assert make_decoder(None, {"banned": "a"}, terse).processors[0] == decoding.MinLength(length=3)
+
+
+@pytest.mark.contract
+def test_a_constraint_may_be_shorter_than_the_models_own_minimum(terse, tmp_path):
     (path := tmp_path / "regexes").write_text("a\n a\n")
     beam = make_decoder(None, {"regex_per_line": path}, terse)
     assert terse.generate(["b", "b"], beam) == ["a", " a"]
-    assert make_decoder(None, {"banned": "a"}, terse).processors[0] == decoding.MinLength(length=3)
 
 
 @pytest.mark.contract

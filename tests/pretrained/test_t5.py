@@ -17,6 +17,8 @@ from jaxgen.testing import check_model
 from tests.decoding.toys import outputs_of, stepped_log_probs
 from tests.pretrained.tiny_t5 import plain_log_probs, save_t5
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 LINES = ["a b c", "", "cab ba", "b"]
 
 

@@ -47,6 +47,7 @@ def test_the_caches_of_all_layers_count_against_the_memory():
         assert 10 < where.fitting(rows=32, length=32, max_length=1024) <= 25
 
 
+@pytest.mark.contract
 def test_the_text_is_the_same(tiny_run):
     sources = ["", *(text for text, _ in toy_pairs(39, 4))] * 110  # two windows, with refills
     expected = jaxgen.load(tiny_run).generate(sources[:40], decoding.Greedy())
