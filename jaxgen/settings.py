@@ -4,6 +4,7 @@ Scalars stay text until a field's type says what they are, so `3e-4` is a number
 wanted and `no` is a language code where a string is.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,8 @@ from jaxgen.errors import InputError, unknown_name
 
 MAX_YAML_BYTES = 500_000
 MAX_YAML_VALUES = 200_000  # with aliases written out
+# Text from a web page may have one in an indent or after a key, and it looks like any space.
+_NO_BREAK_SPACE = re.compile(rb"(?m)^[ -]*([\w.-]+:)?\xc2\xa0")
 
 
 class Settings(pydantic.BaseModel):
@@ -120,6 +123,9 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = "a tab. Use spaces" if "'\\t'" in str(error.problem) else error.problem
+        if pasted := _NO_BREAK_SPACE.search(data):
+            line = data.count(b"\n", 0, pasted.start()) + 1
+            problem = "a no-break space. Use a plain one"
         raise InputError(f"{path}, line {line}: not valid YAML: {problem}.") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to hold settings.") from None

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from jaxgen import InputError
 from jaxgen.runs.config import RunConfig
-from jaxgen.settings import parse_overrides
+from jaxgen.settings import parse_overrides, read_yaml
 from jaxgen.training.configure import PRESETS, configure
 
 
@@ -74,3 +74,12 @@ def test_any_override_is_taken_or_refused_cleanly(key, value):
     except InputError:
         return
     assert RunConfig.parse(config.flat()) == config
+
+
+def test_a_no_break_space_that_breaks_yaml_is_named_and_one_in_a_value_stays(tmp_path):
+    path = tmp_path / "pasted.yaml"
+    path.write_text("a: x\xa0y\nb:\xa01\nc: 2\n", "utf-8")
+    with pytest.raises(InputError, match=r"line 2: .* a no-break space"):
+        read_yaml(path)
+    path.write_text("a: x\xa0y\n", "utf-8")
+    assert read_yaml(path) == {"a": "x\xa0y"}

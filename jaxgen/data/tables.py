@@ -47,23 +47,27 @@ class Table:
             (found[name.casefold()] for name in candidates if name.casefold() in found), None
         )
 
-    def select(self, columns: Sequence[str | int], header: bool | None = None) -> Iterator[FileRow]:
+    def select(
+        self,
+        columns: Sequence[str | int],
+        header: bool | None = None,
+        optional: Sequence[str | int] = (),
+    ) -> Iterator[FileRow]:
         """These columns of every row. Each is a name, `outer.inner` in JSON, or a number from 1.
 
         Naming a column says that there is a header. With numbers alone, `header` says so, and must
-        where the table does not show it.
+        where the table does not show it. Some JSON objects may lack the `optional` columns.
         """
         if self.is_empty:
             return
         fields = list(map(str, columns))
         keys = [self._key(field) for field in fields]
         if self.has_keys:
-            for line, record in self._rows:
-                yield FileRow(line, [self._value(record, key, line) for key in keys])
+            yield from self._select_keys(keys, {self._key(str(field)) for field in optional})
             return
-        if not all(field.isdecimal() for field in fields) or self._settle(header):
+        if not all(field.isdecimal() for field in fields) or self._has_header(header):
             self._skip_header()
-        for row in self._rows if len(self.names) == 1 else _less_closing_empty_lines(self._rows):
+        for row in self._rows if len(self.names) == 1 else _without_trailing_blanks(self._rows):
             line, cells = row
             if isinstance(cells, dict):
                 raise InputError(f"{self.name}, line {line}: an object among arrays. Use one kind.")
@@ -131,6 +135,23 @@ class Table:
             return self.names.index(name)
         raise InputError(f"{self.name} has no column '{field}'. It has: {self.listing()}.")
 
+    def _select_keys(self, keys: list[str], optional: set[str]) -> Iterator[FileRow]:
+        absences: dict[str, InputError | None] = {}  # None once any object has had the key.
+        for line, record in self._rows:
+            cells = []
+            for key in keys:
+                try:
+                    cells.append(self._value(record, key, line))
+                    absences[key] = None
+                except InputError as error:
+                    if key not in optional:
+                        raise
+                    cells.append(None)
+                    absences.setdefault(key, error)
+            yield FileRow(line, cells)
+        if misspelt := next(filter(None, absences.values()), None):
+            raise misspelt
+
     def _value(self, record: Any, key: str, line: int) -> Any:
         for part in [key] if key in record else key.split("."):
             if not isinstance(record, dict) or part not in record:
@@ -139,7 +160,7 @@ class Table:
             record = record[part]
         return record
 
-    def _settle(self, header: bool | None) -> bool:
+    def _has_header(self, header: bool | None) -> bool:
         settled = self.has_header if header is None else header
         if settled is None:
             name = argument("header")
@@ -163,8 +184,8 @@ def _count_titles(sample: list[FileRow]) -> int:
     return titles if 2 * titles <= len(sample) else 0
 
 
-def _less_closing_empty_lines(rows: Iterable[FileRow]) -> Iterator[FileRow]:
-    """Editors leave these at the end of a file, as Markdown does a fence. They are not rows."""
+def _without_trailing_blanks(rows: Iterable[FileRow]) -> Iterator[FileRow]:
+    """Empty lines at the end of a file are not rows, and nor is a closing Markdown fence."""
     pending = []
     for row in rows:
         pending.append(row)

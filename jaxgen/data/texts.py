@@ -1,5 +1,6 @@
 """Texts that come from Python, made like those that `read_lines` gives."""
 
+import io
 import os
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
@@ -26,7 +27,7 @@ def check_text(text: object, name: str) -> str:
 
 def check_texts(texts: Iterable[str], name: str) -> Iterator[str]:
     """`check_text` of each, as they arrive. `name` is the argument's, such as `sources`."""
-    return (check_text(text, f"{name}[{place}]") for place, text in enumerate(items(texts, name)))
+    return (check_text(text, f"{name}[{place}]") for place, text in enumerate(_texts(texts, name)))
 
 
 def check_source(source: object, name: str) -> str:
@@ -39,7 +40,7 @@ def check_source(source: object, name: str) -> str:
 def check_sources(sources: Iterable[Source], name: str) -> Iterator[str]:
     return (
         one if isinstance(one, str) and one.isprintable() else check_source(one, f"{name}[{n}]")
-        for n, one in enumerate(items(sources, name))
+        for n, one in enumerate(_texts(sources, name))
     )
 
 
@@ -78,6 +79,13 @@ def items(values: Any, name: str) -> Iterator[Any]:
         given = "one string" if isinstance(values, str) else f"a {type(values).__name__}"
         raise InputError(f"Give {name} as a list of lines, not {given}: ['like this'].")
     return iter(values)
+
+
+def _texts(values: Any, name: str) -> Iterator[Any]:
+    """An open file's line ends are no part of its texts. In a list they may be meant."""
+    if isinstance(values, io.TextIOBase):
+        return (line.removeprefix("\ufeff").rstrip("\r\n") for line in values)
+    return items(values, name)
 
 
 def one_or_many(values: Any) -> list[Any]:

@@ -115,7 +115,7 @@ def _read_table(table: Table, settings: ReadSettings, answers: bool) -> Iterator
     references = (settings.reference_fields or _usual_references(table)) if answers else ()
     label = (settings.label_field or table.find("labels")) if answers else None
     fields = [text, *references, *([label] if label else [])]
-    for line, (cell, *cells) in table.select(fields, settings.header):
+    for line, (cell, *cells) in table.select(fields, settings.header, references[1:]):
         labels = None
         if isinstance(cell, list):
             paragraphs = _paragraphs(table, cell, line)
@@ -153,8 +153,11 @@ def _paragraphs(table: Table, parts: list[Any], line: int) -> list[list[str]]:
 
 def _labels(cell: Any, count: int, place: str) -> list[bool]:
     """From a 0 or 1 for each sentence, or from the indices of the chosen ones."""
-    items = re.findall(r"[^\s,;\[\]]+", "" if cell is None else str(cell).lower())
-    items = [{"true": "1", "false": "0"}.get(item, item) for item in items]
+    items = re.findall(r"""[^\s,;\[\]'"]+""", "" if cell is None else str(cell).lower())
+    # A data frame may write 1 as 1.0.
+    items = [{"true": "1", "false": "0"}.get(item, item.removesuffix(".0")) for item in items]
+    if odd := next((item for item in items if not item.isdecimal()), None):
+        raise InputError(f"{place}: the label {odd[:40]!r} is not a whole number from 0.")
     if len(items) == count and set(items) <= {"0", "1"}:
         return [item == "1" for item in items]
     chosen = set(items)

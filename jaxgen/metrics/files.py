@@ -61,7 +61,9 @@ def read_sources(
     if cells is None:
         return load_lines(path, encoding, nfc=False)
     is_grouped = group_by is not None and one_or_many(column or []) == [group_by]
-    return list({compose(cell): cell for cell in cells}.values()) if is_grouped else cells
+    if not is_grouped:
+        return cells
+    return list({compose(cell): cell for cell in cells if cell.strip()}.values())
 
 
 def read_references(
@@ -106,12 +108,19 @@ def _from_table(
 ) -> list[list[str]]:
     columns = columns or [table.only_column("ref_columns")]
     segments: dict[str | int, list[str]] = {}
-    rows = table.select([*columns, group_by] if group_by else columns, header)
+    rows = table.select([*columns, group_by] if group_by else columns, header, optional=columns[1:])
     for number, (line, cells) in enumerate(rows):
-        key = compose(table.text(cells[-1], line)) if group_by else number
-        texts = segments.setdefault(key, [])
-        for cell in cells[: len(columns)]:
-            texts += _references_in(cell, table, line, lists)
+        own = cells[: len(columns)]
+        texts = [text for cell in own for text in _references_in(cell, table, line, lists)]
+        if not group_by:
+            segments[number] = texts
+        elif (key := compose(table.text(cells[-1], line))).strip():
+            segments.setdefault(key, []).extend(texts)
+        elif "".join(texts).strip():  # As below a spreadsheet's merged cell.
+            raise InputError(
+                f"{table.name}, line {line}: '{group_by}' is empty, so this reference belongs to "
+                "no segment. Fill it in on every row."
+            )
     return list(segments.values())
 
 

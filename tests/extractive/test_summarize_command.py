@@ -113,7 +113,13 @@ def test_the_oracle_finds_its_references(run, corpus, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "answer", [{"abstract": "Goats graze."}, {"labels": [3]}, {"labels": "0 0 0 1"}]
+    "answer",
+    [
+        {"abstract": "Goats graze."},
+        {"labels": [3]},
+        {"labels": "0 0 0 1"},
+        {"labels": [0.0, "0", 0, 1.0]},
+    ],
 )
 def test_kupiec_is_trained_saved_and_reused(run, corpus, answer):
     corpus(*[{"text": STORY} | answer] * 3)
@@ -152,6 +158,7 @@ def test_documents_that_are_already_split(corpus):
             "--method kupiec --train corpus.jsonl",
             "line 1: 3 labels",
         ),
+        ({"text": STORY, "labels": ["n/a"]}, "--method kupiec --train corpus.jsonl", "label 'n/a'"),
         ({"text": STORY, "labels": [4]}, "--method kupiec --train corpus.jsonl", "4 sentences"),
     ],
 )

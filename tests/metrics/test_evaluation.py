@@ -10,7 +10,7 @@ import sacrebleu
 from jaxgen.errors import InputError
 from jaxgen.metrics import corpus_score
 from jaxgen.metrics.evaluation import evaluate, evaluate_files, format_results
-from jaxgen.metrics.files import read_references
+from jaxgen.metrics.files import read_references, read_sources
 from tests.metrics.outputs import read_outputs
 
 TEXT = "Ein Hund läuft über die Wiese.\nZwei Männer sitzen auf der Bank.\n"
@@ -78,6 +78,8 @@ def test_blank_lines_keep_their_places(write, caplog):
     ("name", "content", "settings"),
     [
         ("r.csv", 'mr,ref\nx,"a, b"\ny,d\nx,c\n', {"columns": ["ref"], "group_by": "mr"}),
+        ("r.csv", 'mr,ref\nx,"a, b"\n\ny,d\nx,c\n,\n', {"columns": ["ref"], "group_by": "mr"}),
+        ("r.jsonl", '{"x": "a, b", "y": "c"}\n{"x": "d"}', {"columns": ["x", "y"]}),
         ("r.csv", "one;two\na, b;c\nd;\n", {"columns": ["one", "two"]}),
         ("r.tsv", "a, b\tc\nd\t\n", {"columns": ["1", "2"], "header": False}),
         ("r.jsonl", '{"x": "a, b", "y": "c"}\n{"x": "d", "y": null}', {"columns": ["x", "y"]}),
@@ -91,6 +93,20 @@ def test_blank_lines_keep_their_places(write, caplog):
 def test_references_from_tables(write, name, content, settings):
     found = read_references([write(name, content)], **settings)
     assert [[text for text in texts if text] for texts in found] == REFERENCES
+
+
+def test_a_blank_row_is_no_group_and_a_reference_needs_one(write):
+    path = write("r.csv", "mr,ref\nx,a\n,\ny,b\n,c\n")
+    assert read_sources(path, column="mr", group_by="mr") == ["x", "y"]
+    with pytest.raises(InputError, match="line 5: 'mr' is empty"):
+        read_references([path], columns=["ref"], group_by="mr")
+
+
+def test_a_further_reference_may_be_absent_but_not_from_every_object(write):
+    path = write("r.jsonl", '{"x": "a"}\n{"x": "b", "y": "c"}\n')
+    assert read_references([path], columns=["x", "y"]) == [["a", ""], ["b", "c"]]
+    with pytest.raises(InputError, match="line 1: no field 'z'"):
+        read_references([path], columns=["x", "z"])
 
 
 def test_a_json_list_must_be_explained(write):

@@ -10,6 +10,7 @@ import pytest
 import jaxgen
 from jaxgen import InputError, metrics
 from jaxgen.constraints import Banned, OneOf, Phrases, Regex
+from jaxgen.data.texts import check_sources, check_texts
 from jaxgen.extractive import Document, read_cases, summarize, summarize_files, train_kupiec
 from jaxgen.extractive.summary import Summarizer, SummarySettings
 from jaxgen.metrics.evaluation import evaluate, evaluate_files
@@ -66,6 +67,13 @@ def test_any_iterable_of_lines_gives_what_the_list_gives(name, run):
     with windows_file("\n".join(LINES) + "\n") as file:
         for texts in tuple(LINES), iter(LINES), np.array(LINES), file:
             assert TAKERS[name](run, texts) == expected
+
+
+@pytest.mark.parametrize("check", [check_sources, check_texts])
+def test_a_model_gets_line_ends_from_a_list_but_not_from_an_open_file(check):
+    assert list(check(["Q: a\n"], "texts")) == ["Q: a\n"]
+    with windows_file("Q: a \n\nb") as file:
+        assert list(check(file, "texts")) == ["Q: a ", "", "b"]
 
 
 class Frame(list):
