@@ -20,6 +20,9 @@ from jaxgen.cli.main import main
 from jaxgen.console import log, terminal
 from jaxgen.errors import InputError
 
+_BIND_ADDRESS = "JAX_COORDINATOR_BIND_ADDRESS"
+_SECONDS_TO_FIND = 300  # JAX's own default
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -40,8 +43,8 @@ def distributed(
 
     Under Slurm or Open MPI, and on a TPU VM, leave the first three options out: JAX finds them.
     """
-    joining = {"cluster_detection_method": cluster} | _cluster(coordinator, hosts, host)
-    # The collectives greet on descriptor 1, which would mix with the results.
+    joining = _cluster(coordinator, hosts, host, cluster)
+    # Gloo prints to descriptor 1 as it connects, which would mix with the results.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)
     if not _join(joining):
@@ -60,30 +63,46 @@ def distributed(
         os._exit(1)
 
 
-def _cluster(coordinator: str | None, hosts: int | None, host: int | None) -> dict[str, Any]:
-    """The arguments of `jax.distributed.initialize`."""
+def _cluster(
+    coordinator: str | None, hosts: int | None, host: int | None, kind: str | None
+) -> dict[str, Any]:
+    """The arguments of `jax.distributed.initialize`, which by itself listens on every address."""
     if coordinator is None and hosts is None and host is None:
-        return {}
+        coordinator, hosts, host = _detect(kind)
+    else:
+        kind = "deactivate"
     if coordinator is None or hosts is None or host is None:
         raise InputError("Give all of --coordinator, --hosts and --host, or none.")
     if not coordinator.rpartition(":")[2].isdecimal() or ":" not in coordinator:
         raise InputError("Write --coordinator as ADDRESS:PORT.")
     if not 0 <= host < hosts:
         raise InputError("--host must be at least 0, and less than --hosts.")
+    listens_on = os.environ.get(_BIND_ADDRESS, coordinator)
+    if host == 0 and _BIND_ADDRESS not in os.environ:
+        _check_reachable(coordinator.rpartition(":")[0].strip("[]"))
     return {
         "coordinator_address": coordinator,
-        "coordinator_bind_address": None if host else _bind_address(coordinator),
+        "coordinator_bind_address": listens_on,
         "num_processes": hosts,
         "process_id": host,
-        "cluster_detection_method": "deactivate",
+        "cluster_detection_method": kind,
     }
 
 
-def _bind_address(coordinator: str) -> str | None:
-    """None leaves it to JAX, which listens on JAX_COORDINATOR_BIND_ADDRESS or on every address."""
-    if "JAX_COORDINATOR_BIND_ADDRESS" in os.environ:
-        return None
-    name = coordinator.rpartition(":")[0].strip("[]")
+def _detect(kind: str | None) -> tuple[str, int, int]:
+    """The coordinator, the number of hosts and this one's, as `initialize` would find them."""
+    from jax._src.clusters import ClusterEnv
+
+    named = os.environ.get("JAX_COORDINATOR_ADDRESS")
+    coordinator, hosts, host, _ = ClusterEnv.auto_detect_unset_distributed_params(
+        named, None, None, None, kind, _SECONDS_TO_FIND
+    )
+    if coordinator is None or hosts is None or host is None:
+        raise InputError("Found no cluster. Give --coordinator, --hosts and --host.")
+    return coordinator, hosts, host
+
+
+def _check_reachable(name: str) -> None:
     try:
         found = {str(entry[4][0]) for entry in socket.getaddrinfo(name, None)}
     except (OSError, UnicodeError):
@@ -91,10 +110,12 @@ def _bind_address(coordinator: str) -> str | None:
             f"This host cannot resolve '{name}'. Give --coordinator its address."
         ) from None
     # Debian gives a machine's own name a loopback address, which is not the one that others get.
-    is_misleading = name not in (*found, "localhost") and all(
-        ipaddress.ip_address(address).is_loopback for address in found
-    )
-    return None if is_misleading else coordinator
+    is_loopback = all(ipaddress.ip_address(address).is_loopback for address in found)
+    if is_loopback and name not in (*found, "localhost"):
+        log.warning(
+            f"On this host '{name}' is a loopback address, so no other machine can join. If others "
+            f"must, give --coordinator an address that they reach, or set {_BIND_ADDRESS}."
+        )
 
 
 def _join(cluster: dict[str, Any]) -> bool:
@@ -103,13 +124,9 @@ def _join(cluster: dict[str, Any]) -> bool:
 
     from jaxgen import hosts
 
-    # This service would catch SIGTERM, for a loop that asks after it. Ours simply resumes.
+    # This service would swallow SIGTERM and wait to be polled. We stop instead, and resume later.
     jax.config.update("jax_enable_preemption_service", False)
-    try:
-        jax.distributed.initialize(**cluster)
-    except ValueError as error:
-        remedy = "Give --coordinator, --hosts and --host."
-        raise InputError(f"Found no cluster ({error}) {remedy}") from None
+    jax.distributed.initialize(**cluster)
     # The first exchange sets up the connections, and gives up if one host comes to it late.
     hosts.gather(None)
     return hosts.is_leader()
