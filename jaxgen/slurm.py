@@ -1,6 +1,7 @@
 """Runs the jobs of a sweep or an ablation on Slurm, through submitit."""
 
 import contextlib
+import importlib
 import io
 import os
 import re
@@ -11,6 +12,12 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
+
+# As it is first imported, submitit would configure logging, which closes the caller's handlers.
+if "SUBMITIT_LOG_LEVEL" not in os.environ:
+    os.environ["SUBMITIT_LOG_LEVEL"] = "NOCONFIG"
+    importlib.import_module("submitit")
+    del os.environ["SUBMITIT_LOG_LEVEL"]
 
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError

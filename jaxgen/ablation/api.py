@@ -129,7 +129,7 @@ def ablate(
     del generator
 
     def jobs() -> Iterator[Job]:
-        """Take them with `map`, which holds one model at a time in memory."""
+        """Consume it with `map`: a loop's variable would keep two models in memory."""
         for index, candidate in enumerate(candidates):
             if index:
                 name = printable(candidate.path)

@@ -139,7 +139,7 @@ def compare_settings(
         if known["run"]:  # Its path, in place of its short name.
             row["run"] = known["run"]
 
-    choice = _Choice(deciding, first.higher_is_better, on_validation is not None)
+    choice = _Choice(deciding, first.direction, on_validation is not None)
     of_settings = _table(settings, cells.columns, cells.rows, comparison.baseline, choice)
     seeds = [measures.SEEDS] if len(groups) < len(settings) else []
     return Ablation(
@@ -187,7 +187,7 @@ class _Choice(NamedTuple):
     """How the best row is found."""
 
     key: str
-    higher_is_better: bool
+    direction: int
     on_validation: bool
 
 
@@ -198,9 +198,7 @@ def _table(
     baseline: int,
     choice: _Choice,
 ) -> ResultTable:
-    best = int(
-        np.argmax([row[choice.key] * (1 if choice.higher_is_better else -1) for row in cells])
-    )
+    best = int(np.argmax([row[choice.key] * choice.direction for row in cells]))
     marks = {"baseline": baseline} | ({"chosen": best} if choice.on_validation else {})
     notes = [", ".join(mark for mark in marks if marks[mark] == i) for i in range(len(named))]
     names, naming = measures.naming(named)

@@ -12,10 +12,10 @@ _FREE_TEXT = ("prefix", "regex", "phrases", "banned", "banned_tokens", "template
 _TOKEN = re.compile(r'"[^"]*"|.', re.DOTALL)
 
 
-def read_lists(flags: Iterable[str]) -> dict[str, list[str | None]]:
+def parse_lists(flags: Iterable[str]) -> dict[str, list[str | None]]:
     """Each key's values, from all the flags that name it.
 
-    >>> read_lists(["width=1,5", "width=null", "regex=[a-z ]{1,40}", 'prefix="Yes, a",A'])
+    >>> parse_lists(["width=1,5", "width=null", "regex=[a-z ]{1,40}", 'prefix="Yes, a",A'])
     {'width': ['1', '5', None], 'regex': ['[a-z ]{1,40}'], 'prefix': ['Yes, a', 'A']}
     """
     lists: dict[str, list[str | None]] = {}

@@ -117,7 +117,8 @@ class AblationFolder(ResultsFolder):
                 )
 
     def _upgrade(self) -> None:
-        write_text(self._release, f"0.{self._stored_version()}.0")  # Each had a format of its own.
+        # Format N was written by release 0.N.0.
+        write_text(self._release, f"0.{self._stored_version()}.0")
 
 
 def outputs_file(label: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxgen.ablation.flags import read_lists
+from jaxgen.ablation.flags import parse_lists
 from jaxgen.decoding import Decoder
 from jaxgen.decoding.part import Part
 from jaxgen.errors import InputError, unknown_name
@@ -81,7 +81,7 @@ def read_grid(
     path: str | Path | None, names: Iterable[str] = (), overrides: Iterable[str] = ()
 ) -> Grid:
     """A YAML file's grid, with flags such as `width=1,5,10` in place of its own keys."""
-    flags = read_lists([*(f"decoder={each}" for each in names), *overrides])
+    flags = parse_lists([*(f"decoder={each}" for each in names), *overrides])
     grid = (read_yaml(path) if path else {}) | flags
     expand(grid)  # A mistake is refused here, before a model is loaded.
     return grid

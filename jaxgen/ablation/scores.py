@@ -68,11 +68,12 @@ def _rows(
         if each.p_value is not None and applies[index] and applies[baseline]
     }
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
-    return [
-        {
-            metric.name if key == "score" else f"{metric.name}_{key}": x if applies[index] else None
-            for key, x in (vars(each) | tests).items()
+    rows: list[Row] = []
+    for index, each in enumerate(estimates):
+        beside = {"low": each.low, "high": each.high}
+        tests = {"p_value": tested.get(index), "p_holm": corrected.get(index)}
+        row = {metric.name: each.score} | {
+            f"{metric.name}_{k}": x for k, x in (beside | tests).items()
         }
-        for index, each in enumerate(estimates)
-        for tests in [{"p_value": tested.get(index), "p_holm": corrected.get(index)}]
-    ]
+        rows.append(row if applies[index] else dict.fromkeys(row))
+    return rows

@@ -10,7 +10,7 @@ from jaxtyping import Int, UInt32
 from jaxgen.data.shapes import choose_shapes
 from jaxgen.data.tokens import SOURCE, TARGET, TokenCache
 
-_MOST_POSITIONS = 12  # per budgeted token; keeps memory in hand where sources dwarf targets
+_MOST_POSITIONS = 12  # per budgeted token; bounds memory when sources are far longer than targets
 
 
 class PairBatch(NamedTuple):

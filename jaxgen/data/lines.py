@@ -20,7 +20,7 @@ MAX_HELD_CHARACTERS = 250_000_000
 
 _CHUNK_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
-_OPENING = 128  # characters in which a NUL shows that the file is not text; later ones are let be
+_OPENING = 128  # A NUL within so many characters of the start shows that a file is not text.
 
 
 def file_name(path: str | Path) -> str:

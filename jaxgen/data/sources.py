@@ -12,7 +12,7 @@ _TAG = re.compile(r"[^;|,\s\ufeff]+")
 
 
 class Columns(str):
-    """A text whose tabs are known to part columns. Those of any other may be its own."""
+    """A text whose tabs separate columns. In a plain `str`, a tab may be part of the text."""
 
 
 def join_columns(cells: Sequence[str]) -> str:

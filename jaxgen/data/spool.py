@@ -37,7 +37,7 @@ _PROFILED = 2000  # pairs
 
 
 @dataclass
-class Side:
+class SideCounts:
     """What one side of the training pairs holds."""
 
     alphabet: set[str] = field(default_factory=set)
@@ -53,16 +53,18 @@ class Past:
 
 
 class Spool:
-    """`trained_on` holds the sources of the training pairs, and those of the past.
+    """A corpus's training pairs in a file, and its validation pairs in memory.
 
-    `left_out` holds the pairs that were given for validation, and that the weights train on.
+    Attributes:
+        trained_on: The sources of the training pairs, and those of the past.
+        left_out: The pairs that were given for validation, but that the weights train on.
     """
 
     def __init__(
         self, train: Iterable[Pair], validation: Iterable[Pair] | None, file: IO[bytes], past: Past
     ) -> None:
         self._file = file
-        self.source, self.target = Side(), Side()
+        self.source, self.target = SideCounts(), SideCounts()
         # White space has a checksum of its own, because runs of format 1 did not see it.
         digests = {name: hashlib.sha256() for name in ("training", "validation", "layout")}
 

@@ -29,7 +29,7 @@ _NEXT_COLUMN, _TAG = "<next column>", "<tag {}>"
 
 
 class VocabularySettings(Settings):
-    """Sizes are upper bounds, but for rare characters. A joint vocabulary is as the target's."""
+    """Only rare characters may exceed a size. A joint vocabulary takes the target's settings."""
 
     source_kind: Kind = "bpe"
     target_kind: Kind = "bpe"

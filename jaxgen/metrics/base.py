@@ -4,7 +4,6 @@ Everything else (corpus scores, intervals, paired tests) is arithmetic on those 
 """
 
 import reprlib
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxgen.data.lines import compose
 from jaxgen.errors import InputError, argument
 from jaxgen.metrics.options import Options
 from jaxgen.metrics.segments import (
@@ -137,7 +137,7 @@ class Scorer:
         )
         if sources is not None:
             texts = self._one_a_segment(clean_sources(sources), "sources")
-            self.sources = [unicodedata.normalize("NFC", text) for text in texts]
+            self.sources = list(map(compose, texts))
         self._signature, self._measure = metric.prepare(self.references, self.sources)
         self._seen: dict[tuple[int, str], np.ndarray] = {}
 
@@ -180,7 +180,7 @@ class Scorer:
         return lists
 
     def _nfc(self, texts: list[str]) -> list[str]:
-        normal = [unicodedata.normalize("NFC", text) for text in texts]
+        normal = list(map(compose, texts))
         self._normalized |= normal != texts
         return normal
 

@@ -78,7 +78,7 @@ class ResultsFolder(ABC):
         try:
             return int(self._version.read_bytes())
         except FileNotFoundError:
-            return 1  # which did not say so
+            return 1  # Format 1 had no such file.
         except ValueError:
             raise InputError(f"{self._version} is damaged. Delete it, and run again.") from None
 

@@ -113,12 +113,12 @@ def _check(plan: Plan, trials: Sequence[Trial]) -> None:
 
 def _run(plan: Plan, folder: SweepFolder, trials: Sequence[Trial], runner: Local | Slurm) -> None:
     works = []
-    # Packs are made of all the trials, so that those which resume keep their company.
+    # Packs are made of all the trials, so that a trial resumes in the pack that it began in.
     for pack in packs(trials, plan.own.pack, runner.workers):
         if waiting := [trial for trial in pack if not folder.scores(trial)]:
             works.append(Work(plan, folder.only(waiting), waiting))
             for trial in waiting:
-                folder.forgive(trial)
+                folder.clear_error(trial)
     left = sum(len(work.trials) for work in works)
     if not left:
         return

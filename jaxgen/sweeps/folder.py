@@ -166,7 +166,7 @@ class SweepFolder(ResultsFolder):
     def has_failed(self, trial: Trial) -> bool:
         return self._error(trial).exists()
 
-    def forgive(self, trial: Trial) -> None:
+    def clear_error(self, trial: Trial) -> None:
         self._error(trial).unlink(missing_ok=True)
 
     def _error(self, trial: Trial) -> Path:

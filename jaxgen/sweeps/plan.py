@@ -13,7 +13,7 @@ import pydantic
 from pydantic import Field
 
 from jaxgen import metrics
-from jaxgen.ablation.flags import read_lists
+from jaxgen.ablation.flags import parse_lists
 from jaxgen.errors import InputError
 from jaxgen.metrics.files import Lists
 from jaxgen.metrics.registry import get_all
@@ -112,7 +112,7 @@ class Plan:
                 for key in list(values)
                 if key.startswith(f"{name}.") and key not in own_keys
             }
-        if sections["random"] and "random.trials" not in values:
+        if sections["random"] and values.get("random.trials") is None:
             raise InputError("Set random.trials: how many settings to draw.")
         options = _metric_options(sections.pop("scoring"))
         own = SweepSettings.parse({k: v for k, v in values.items() if v is not None})
@@ -135,7 +135,7 @@ class Plan:
 def read_flags(flags: Sequence[str]) -> dict[str, Any]:
     """Flags such as `seeds=1,2` and `slurm.partition=a,b`. Only keys that take lists are split."""
     listing = [flag for flag in flags if _TAKES_A_LIST.match(flag)]
-    lists = {key: None if each == [None] else each for key, each in read_lists(listing).items()}
+    lists = {key: None if each == [None] else each for key, each in parse_lists(listing).items()}
     return parse_overrides(flag for flag in flags if flag not in listing) | lists
 
 

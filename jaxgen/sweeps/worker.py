@@ -68,7 +68,7 @@ class Work(submitit.helpers.Checkpointable):
                 if error:
                     self.folder.fail(trial, str(error).splitlines()[0])
                 else:
-                    self.folder.forgive(trial)
+                    self.folder.clear_error(trial)
             return [trial for trial, error in zip(trials, errors, strict=True) if not error]
         if len(trials) == 1:
             return []

@@ -12,7 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from jaxgen import InputError, decoding
-from jaxgen.ablation.flags import read_lists
+from jaxgen.ablation.flags import parse_lists
 from jaxgen.ablation.grid import expand, find_setting, read_grid
 
 
@@ -84,10 +84,10 @@ def test_a_comma_in_brackets_parts_nothing(text):
 )
 def test_text_that_could_be_one_value_or_two_is_refused_with_a_remedy_that_works(flag):
     with pytest.raises(InputError, match="one value or several") as refusal:
-        read_lists([flag])
+        parse_lists([flag])
     (remedy,) = shlex.split(re.search("quote it: -s (.*). For", str(refusal.value))[1])
     key, _, text = flag.partition("=")
-    assert read_lists([remedy]) == {key: [text]}
+    assert parse_lists([remedy]) == {key: [text]}
 
 
 @pytest.mark.parametrize("flag", ["width=1,,2", "width="])

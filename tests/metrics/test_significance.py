@@ -64,7 +64,7 @@ def test_the_default_test_holds_on_few_segments(population, segments):
 @pytest.mark.slow
 @pytest.mark.parametrize("segments", [3, 5, 10, 20, 50, 100])
 def test_false_positives_by_size(population, segments):
-    """With `-s` it prints the table in docs/metrics.md."""
+    """With `-s` it prints the rates."""
     rates = {
         test: false_positives(population, segments, 2000, test=test, resamples=399)
         for test in TESTS

@@ -192,6 +192,7 @@ def test_the_multi30k_sweep_is_two_packs_of_fifteen():
         ("grid.seed=1,2", "varies 'seed' twice"),
         ("seeds=one", "valid integer"),
         ("random.training.dropout.uniform=0,0.3", "Set random.trials"),
+        ("random.trials=null random.training.dropout.uniform=0,0.3", "Set random.trials"),
         ("random.trials=2 random.training.dropout.uniform=0.3,0", "two numbers, in order"),
         ("random.trials=2 random.training.dropout.log_uniform=0,1", "above 0"),
         ("random.trials=2 random.training.dropout.normal=0,1", "or one of uniform"),
