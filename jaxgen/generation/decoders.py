@@ -19,8 +19,9 @@ Named = str | decoding.Decoder | type[decoding.Decoder]
 
 # If the user sets a key, the model's own default for its partner would contradict it.
 _DISPLACES = {"rule": "stop", "top_p": "typical_p", "typical_p": "top_p"}
+_LISTS = "allowed", "allowed_per_line"
 # These constraints fix the form of a whole output, which a model's own masks could rule out.
-_FORMS = "json_schema", "transducer", "regex", "regex_per_line", "allowed", "allowed_per_line"
+_FORMS = "json_schema", "transducer", "regex", "regex_per_line", *_LISTS
 
 
 def make_decoder(name: Named | None, settings: Values, generator: Generator) -> decoding.Decoder:
@@ -123,6 +124,9 @@ def _applicable(defaults: Values, part: Any, settings: Values) -> dict[str, Any]
         keys -= {"width"}
     if any(settings.get(key) not in (None, "") for key in _FORMS):
         keys -= {"min_length", "no_repeated_ngrams"}
+    if any(map(settings.get, _LISTS)) and not settings.keys() & {"rule", "length_penalty"}:
+        # A length penalty would reward the text that can be split into the most pieces.
+        defaults = {**defaults, "alpha": 0}
     return {key: value for key, value in defaults.items() if key in keys}
 
 

@@ -41,4 +41,5 @@ def word_defaults(profile: Profile, pairs: int, given: Mapping[str, Any]) -> dic
     if not any(key.startswith("decoding.") for key in given):
         # A word is right or wrong, so the most probable one is best, whatever its length.
         defaults["decoding.alpha"] = 0
+        defaults["decoding.min_length"] = 1  # After an unknown letter, a blank could win.
     return defaults

@@ -28,6 +28,16 @@ def make(generator):
     return make
 
 
+@pytest.mark.parametrize("key", ["allowed", "allowed_per_line"])
+def test_a_list_of_outputs_is_ranked_by_probability_unless_asked_otherwise(
+    generator, tmp_path, key
+):
+    (labels := tmp_path / "labels").write_text("dog\n")
+    asked = {}, {"alpha": 0.5}, {"rule": "t5x"}
+    found = [make_decoder("beam", {key: labels} | each, generator).alpha for each in asked]
+    assert found == pytest.approx([0, 0.5, 0.6])
+
+
 def mbr(sampler, utility="chrf", **settings):
     return decoding.MBR(sampler=sampler, utility=TextUtility(utility), **settings)
 

@@ -47,6 +47,7 @@ def test_pronunciation_gets_characters_symbols_and_accuracy(tmp_path):
     assert (found.source_kind, found.target_kind) == ("char", "symbol")
     assert (found.decompose_source, found.decompose_target) == (True, False)
     assert config.validation.metric == "accuracy"
+    assert (config.decoding.alpha, config.decoding.min_length) == (0, 1)
 
 
 def test_korean_targets_and_so_joint_vocabularies_are_decomposed(tmp_path):
