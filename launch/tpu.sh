@@ -23,6 +23,6 @@ gcloud compute tpus tpu-vm ssh "$name" "${workers[@]}" --command "
     set -e
     rm -rf jaxgen-source && mkdir jaxgen-source && tar -xzf jaxgen.tar.gz -C jaxgen-source
     [ -x jaxgen-uv/bin/uv ] || python3 -m pip install --quiet --target jaxgen-uv uv >&2
-    jaxgen-uv/bin/uv venv --quiet --allow-existing --python $(printf %q "${PYTHON:-3.12}") jaxgen-venv
+    jaxgen-uv/bin/uv venv --quiet --allow-existing --python $(printf %q "${PYTHON:-3.14}") jaxgen-venv
     jaxgen-uv/bin/uv pip install --quiet --python jaxgen-venv --reinstall-package jaxgen './jaxgen-source[tpu]'
     jaxgen-venv/bin/python -m jaxgen.distributed $(printf '%q ' "$@")"

@@ -48,7 +48,7 @@ def test_a_tpu_worker_gets_its_python_from_uv_and_prints_only_results(tmp_path):
     }
     done = run("tpu.sh", "pod", "zone", "train", "--out", "my $run", home=tmp_path, **programs)
     assert done.stdout == "-m|jaxgen.distributed|train|--out|my $run\n", done.stderr
-    assert "--python 3.12 jaxgen-venv" in done.stderr
+    assert "--python 3.14 jaxgen-venv" in done.stderr
     assert "./jaxgen-source[tpu]" in done.stderr
 
 
