@@ -10,16 +10,13 @@ import functools
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from jaxgen.errors import InputError
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _others_wait = contextvars.ContextVar("others_wait", default=False)
 
@@ -33,7 +30,9 @@ def is_leader() -> bool:
     return number() == 0
 
 
-def on_leader(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def on_leader[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Runs on the first host alone. Every host gets its result, or the error that it raised."""
 
     @functools.wraps(function)
@@ -46,7 +45,7 @@ def on_leader(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     return led
 
 
-def on_each(call: Callable[[], Result]) -> list[Result]:
+def on_each[Result](call: Callable[[], Result]) -> list[Result]:
     """Runs on each host by itself. Every host gets all the results, or the first error."""
     if _is_alone():
         return [call()]
@@ -82,7 +81,7 @@ def own_share(count: int) -> range:
     return range(jax.process_index(), count, jax.process_count()) or range(count)[:1]
 
 
-def merge(own: dict[int, Result]) -> dict[int, Result]:
+def merge[Result](own: dict[int, Result]) -> dict[int, Result]:
     """The pytrees of every host, by item. They are all of one structure, so only leaves travel."""
     if _is_alone() or not own:
         return own
@@ -91,7 +90,7 @@ def merge(own: dict[int, Result]) -> dict[int, Result]:
     return {item: structure.unflatten(leaves) for share in shares for item, leaves in share}
 
 
-def gather(value: Result) -> list[Result]:
+def gather[Result](value: Result) -> list[Result]:
     """Every host's value, on every host."""
     if _is_alone():
         return [value]

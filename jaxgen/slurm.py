@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 # As it is first imported, submitit would configure logging, which closes the caller's handlers.
 if "SUBMITIT_LOG_LEVEL" not in os.environ:
@@ -25,8 +25,6 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError
 from jaxgen.console import log
 from jaxgen.errors import InputError
 from jaxgen.runs.digest import digest
-
-Work = TypeVar("Work", bound=Callable[[], None])
 
 EXECUTORS = "local", "slurm"
 _A_YEAR = 365 * 24 * 60  # minutes
@@ -62,7 +60,9 @@ class Slurm:
             for _ in self._endings(queued):
                 pass
 
-    def run(self, works: Sequence[Work]) -> Generator[tuple[Work, Path], None, None]:
+    def run[Work: Callable[[], None]](
+        self, works: Sequence[Work]
+    ) -> Generator[tuple[Work, Path], None, None]:
         """Each work with its log, as its job ends."""
         executor = submitit.SlurmExecutor(self._logs, max_num_timeout=_MOST_TIMEOUTS)
         executor.update_parameters(job_name=self._name, stderr_to_stdout=True, **self._parameters)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 
@@ -21,8 +21,6 @@ from jaxgen.metrics.segments import References, like_references
 from jaxgen.reports.table import printable
 from jaxgen.runs.digest import digest
 
-Key = TypeVar("Key", str, int)
-Wrapper = TypeVar("Wrapper", decoding.BeamAlphas, decoding.BeamTrace)
 _Line = tuple[Output, list[str]]
 """The best output, and the texts of all."""
 
@@ -96,13 +94,17 @@ def run_searches(
             advance(1)
 
 
-def around(wrapper: type[Wrapper], beam: decoding.Beam, **fields: Any) -> Wrapper:
+def around[Wrapper: (decoding.BeamAlphas, decoding.BeamTrace)](
+    wrapper: type[Wrapper], beam: decoding.Beam, **fields: Any
+) -> Wrapper:
     """The processors go on the outside, where a generator looks for constraints."""
     bare = dataclasses.replace(beam, processors=())
     return wrapper(beam=bare, processors=beam.processors, **fields)
 
 
-def searches(requests: dict[Key, SearchRequest]) -> Iterator[tuple[SearchRequest, list[Key]]]:
+def searches[Key: (str, int)](
+    requests: dict[Key, SearchRequest],
+) -> Iterator[tuple[SearchRequest, list[Key]]]:
     """Each search with the keys that it serves. Beams that differ only in alpha share one."""
     groups: dict[object, list[Key]] = defaultdict(list)
     for key, (_, decoder, *_) in requests.items():

@@ -3,12 +3,10 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Int
 
-Item = TypeVar("Item")
 SOURCE, TARGET = 0, 1
 
 
@@ -43,7 +41,7 @@ class TokenCache:
         return np.where(real, self._ids[np.where(real, places, 0)], 0)
 
 
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def chunks[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while chunk := list(itertools.islice(iterator, size)):
         yield chunk

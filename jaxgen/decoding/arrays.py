@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,28 +11,26 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxgen.decoding.cache import Cache
 
-Tree = TypeVar("Tree")
 
-
-def take(tree: Tree, index: Any) -> Tree:
+def take[Tree](tree: Tree, index: Any) -> Tree:
     """Index the leading axis of every leaf. A cache does so itself, to move only what it holds."""
     return jax.tree.map(lambda leaf: leaf[index], tree, is_leaf=lambda at: isinstance(at, Cache))
 
 
-def put(tree: Tree, index: Any, values: Tree) -> Tree:
+def put[Tree](tree: Tree, index: Any, values: Tree) -> Tree:
     return jax.tree.map(lambda leaf, value: leaf.at[index].set(value), tree, values)
 
 
-def repeat(tree: Tree, count: int) -> Tree:
+def repeat[Tree](tree: Tree, count: int) -> Tree:
     """Give every leaf a new leading axis."""
     return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (count, *jnp.shape(leaf))), tree)
 
 
-def concatenate(*trees: Tree) -> Tree:
+def concatenate[Tree](*trees: Tree) -> Tree:
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *trees)
 
 
-def where(condition: Bool[Array, "..."], chosen: Tree, otherwise: Tree) -> Tree:
+def where[Tree](condition: Bool[Array, "..."], chosen: Tree, otherwise: Tree) -> Tree:
     """`jnp.where` on every leaf, with `condition` lined up with the leading axes."""
 
     def select(left: Array, right: Array) -> Array:

@@ -1,7 +1,7 @@
 """A key-value cache that costs what it holds, not what it has room for."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +9,6 @@ from jaxtyping import Array, Int, PyTree
 
 from jaxgen.decoding import platforms
 from jaxgen.decoding.part import Part
-
-Carry = TypeVar("Carry")
 
 
 class Cache(Part):
@@ -35,7 +33,7 @@ class Cache(Part):
         entries = jax.tree.map(lambda all_, new: all_.at[position].set(new), self.entries, entry)
         return Cache(entries=entries, length=jnp.asarray(position + 1, jnp.int32))
 
-    def fold(
+    def fold[Carry](
         self, update: Callable[[Carry, PyTree, Int[Array, " block"]], Carry], start: Carry
     ) -> Carry:
         """Calls `update(carry, entries, positions)` on each block, from the first.
@@ -68,7 +66,7 @@ class Cache(Part):
         moved = length.max(where=index != jnp.arange(index.size), initial=0)
         return Cache(entries=self._for_blocks(moved, reorder, self.entries), length=length)
 
-    def _for_blocks(self, length: Int[Array, ""], visit: Callable, start: Carry) -> Carry:
+    def _for_blocks[Carry](self, length: Int[Array, ""], visit: Callable, start: Carry) -> Carry:
         size = _block_size()
         blocks = (batch_maximum(length) + size - 1) // size
         return jax.lax.fori_loop(0, blocks, lambda n, carry: visit(n * size, size, carry), start)

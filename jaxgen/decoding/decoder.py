@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from jaxtyping import Array, Bool
 
@@ -16,8 +16,6 @@ from jaxgen.decoding.task import Task
 MAX_LENGTH = 65_536
 MAX_ROWS = 16_384
 MAX_TOTAL_TOKENS = 2**23  # in all of one example's hypotheses
-
-Inner = TypeVar("Inner", bound="Decoder")
 
 
 class Decoder(Part):
@@ -79,7 +77,7 @@ class Decoder(Part):
         """Decode a whole batch. A decoder with several stages runs each of them here."""
         return drive(self, batch)
 
-    def nested(self, inner: Inner) -> Inner:
+    def nested[Inner: Decoder](self, inner: Inner) -> Inner:
         """Another decoder, under this one's `max_length` and processors."""
         processors = self.processors + inner.processors
         return dataclasses.replace(inner, max_length=self.max_length, processors=processors)

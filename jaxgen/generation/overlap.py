@@ -3,17 +3,15 @@
 import contextvars
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import jax
 
 from jaxgen.decoding import platforms
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def overlapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def overlapped[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map`, with `work` on a thread that runs one item ahead. `items` stay on the caller's."""
     platform = platforms.current()
     # A CPU has no idle core to gain, and hosts must all exchange their results in one order.

@@ -3,7 +3,7 @@
 import sys
 import threading
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,8 +13,6 @@ from jaxgen.console import log
 from jaxgen.decoding import platforms
 from jaxgen.decoding.model import first_step_shapes
 from jaxgen.errors import InputError, argument
-
-Model = TypeVar("Model")
 
 _SHARE_FOR_WEIGHTS = 0.8  # of a device's memory; searches need the rest
 _AFTER_A_SPLIT = "attention/output/", "feedforward/down/"
@@ -28,7 +26,7 @@ def on_host() -> AbstractContextManager:
         return nullcontext()
 
 
-def placed(model: Model, shard: bool | None = None) -> Model:
+def placed[Model](model: Model, shard: bool | None = None) -> Model:
     """The model on this host's devices. By default it is sharded only if one cannot hold it."""
     platform, devices = platforms.current(), jax.local_devices()
     size, room = _bytes(model), platform.device_bytes or sys.maxsize

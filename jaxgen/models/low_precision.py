@@ -4,7 +4,7 @@ Only the operands are rounded: sums, and all between the products, stay in float
 accelerator, where memory is scarce, bfloat16 also holds a Transformer's tables, keys and values.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,6 @@ from jaxtyping import Array, Float, Int8
 
 from jaxgen.decoding import platforms
 from jaxgen.models.transformer.model import Transformer
-
-Model = TypeVar("Model")
 
 
 class Bfloat16Linear(nnx.Module):
@@ -47,7 +45,7 @@ class Int8Linear(nnx.Module):
 _LAYERS = {"bfloat16": Bfloat16Linear, "int8": Int8Linear}
 
 
-def in_precision(model: Model, precision: str) -> Model:
+def in_precision[Model](model: Model, precision: str) -> Model:
     """The model, with every linear layer in `float32`, `bfloat16` or `int8`."""
     rounds_tables = precision == "bfloat16" and not platforms.current().is_host
 

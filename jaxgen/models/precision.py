@@ -2,15 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def full_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def full_precision[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Accelerators otherwise round the operands of float32 products to 11 bits or fewer.
 
     Outputs would then depend on the device and on the shape of the batch.

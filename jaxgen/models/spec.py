@@ -80,7 +80,7 @@ class ModelSpec:
                 )
 
     def build(self, rngs: nnx.Rngs) -> Any:
-        # Flax before Python 3.12 takes a bare array that is being traced for a static value.
+        # With jax 0.11, Flax takes a bare array that is being traced for a static value.
         nnx.register_data_type(type(rngs.default.key[...]))
         return self.constructor(self.settings, self.source_size, self.target_size, rngs)
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from jaxgen.decoding.arrays import Tree, repeat, take
+from jaxgen.decoding.arrays import repeat, take
 from jaxgen.decoding.decoder import RankingDecoder
 from jaxgen.decoding.hypotheses import Hypotheses
 from jaxgen.decoding.part import DecodingError, choice, integer, number
@@ -91,7 +91,7 @@ class DiverseBeam(RankingDecoder, random=False):
         chosen = found.only(jnp.cumsum(found.lengths > 0) <= self.n_best).best(self.n_best)
         return chosen._replace(model_calls=frontiers.model_calls.sum(dtype=jnp.int32))
 
-    def _split(self, rows: Tree) -> Tree:
+    def _split[Tree](self, rows: Tree) -> Tree:
         shape = self._groups, self._beam.width
         return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), rows)
 
@@ -106,5 +106,5 @@ class DiverseBeam(RankingDecoder, random=False):
         return Beam(width=width, n_best=min(self.n_best, width), stop=self.stop)
 
 
-def _joined(groups: Tree) -> Tree:
+def _joined[Tree](groups: Tree) -> Tree:
     return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), groups)
