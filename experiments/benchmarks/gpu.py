@@ -1,6 +1,6 @@
 """Checks an accelerator against the CPU, then times it beside PyTorch and transformers.
 
-python -m experiments.benchmarks.gpu
+python -m experiments.benchmarks.gpu --peer-python PYTHON
 
 It needs no data and no network: the corpus is made up, with the sizes of Multi30k, and the
 Transformers have random weights.

@@ -41,21 +41,23 @@ class Tokenizer:
 
 
 class FastTokenizer(Tokenizer):
-    """A `Tokenizer` of the `tokenizers` library, with padding and truncation off."""
+    """A `CompiledTokenizer` with padding and truncation off, and its tokenizer.json."""
 
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: Any, described: Mapping[str, Any]) -> None:
         super().__init__(inner)
-        added = inner.get_added_tokens_decoder()
+        listed = described.get("added_tokens") or ()
+        added = {inner.token_to_id(token["content"]): token for token in listed}
         self.size = max(inner.get_vocab_size(with_added_tokens=False) - 1, *added, 0) + 1
         self.textless = {
-            n for n, token in added.items() if token.special and not _SENTINEL.match(token.content)
+            n
+            for n, token in added.items()
+            if token.get("special") and not _SENTINEL.match(token["content"])
         }
-        unknown = self.id_of(getattr(inner.model, "unk_token", None) or "<unk>")
+        unknown = self.id_of(described["model"].get("unk_token") or "<unk>")
         self.unknown_id = -1 if unknown is None else unknown
-        framed = inner.encode("a")
-        text = [place for place, part in enumerate(framed.sequence_ids) if part is not None]
-        start, end = (text[0], text[-1] + 1) if text else (0, 0)
-        self.opening, self.closing = tuple(framed.ids[:start]), tuple(framed.ids[end:])
+        bare, framed = self.encode("a"), inner.encode("a").ids
+        start = next((n for n in range(len(framed)) if framed[n : n + len(bare)] == bare), 0)
+        self.opening, self.closing = tuple(framed[:start]), tuple(framed[start + len(bare) :])
 
     def encode(self, text: str) -> list[int]:
         return self._inner.encode(text, add_special_tokens=False).ids

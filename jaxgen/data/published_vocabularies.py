@@ -81,7 +81,7 @@ def _tokenizers(files: Pretrained) -> tuple[Tokenizer, Tokenizer]:
         sentinels = [f"<extra_id_{n}>" for n in reversed(range(settings.get("extra_ids", 100)))]
         only = SentencePieceFile(files.file("spiece.model"), added=sentinels)
     else:
-        only = FastTokenizer(files.tokenizer())
+        only = FastTokenizer(files.tokenizer(), files.json("tokenizer.json"))
     return only, only
 
 

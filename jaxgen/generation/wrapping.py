@@ -1,5 +1,6 @@
 """From any step model and its tokenizers to a generator."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -78,8 +79,16 @@ def default_length_limit(is_language_model: bool) -> LengthLimit:
 def _tokenizer(given: Any) -> Tokenizer:
     if isinstance(given, str | os.PathLike):
         return SentencePieceFile(Path(given))
-    if hasattr(given, "no_truncation"):  # A copy, since its padding and truncation are turned off.
-        return FastTokenizer(type(given).from_str(given.to_str()))
+    if type(given).__name__ == "CompiledTokenizer":
+        import tokenizers
+
+        _, (saved,) = given.__reduce__()  # Only its pickle holds its tokenizer.json.
+        given = tokenizers.Tokenizer.from_str(saved.decode())
+    if hasattr(given, "to_str") and hasattr(given, "from_str"):
+        described = json.loads(given.to_str()) | {"padding": None, "truncation": None}
+        copy = given.from_str(json.dumps(described))
+        # transformers installs tokenizers 0.x, which has nothing to compile.
+        return FastTokenizer(copy.compile() if hasattr(copy, "compile") else copy, described)
     if hasattr(given, "encode") and hasattr(given, "decode"):
         return Tokenizer(given)
     raise InputError(

@@ -27,7 +27,7 @@ from jaxgen.models.transformer.model import Transformer
 from jaxgen.models.transformer.packing import encode_texts
 
 if TYPE_CHECKING:
-    from tokenizers import Tokenizer
+    from tokenizers import CompiledTokenizer
 
 _TEXTS_AT_ONCE = 512
 _KEPT_BYTES = 2**29
@@ -60,18 +60,18 @@ class BertScore(MeanF1):
         return " " if is_roberta and self.options.bertscore_prefix_space else ""
 
     @functools.cached_property
-    def _tokenizer(self) -> "Tokenizer":
-        tokenizer = self.model.tokenizer()
-        tokenizer.enable_truncation(self.encoder.max_length)
-        return tokenizer
+    def _tokenizer(self) -> "CompiledTokenizer":
+        return self.model.tokenizer()
 
     def tokenize(self, texts: Iterable[str]) -> list[Tokens]:
+        from tokenizers import Truncation
+
         stripped = [(text.lower() if self.options.lowercase else text).strip() for text in texts]
-        encodings = self._tokenizer.encode_batch([text and self.prefix + text for text in stripped])
-        if cut := sum(bool(encoding.overflowing) for encoding in encodings):
-            log.warning(
-                f"BERTScore read only the first {self.encoder.max_length} tokens of {cut} texts."
-            )
+        prefixed = [text and self.prefix + text for text in stripped]
+        encodings, most = self._tokenizer.encode_batch(prefixed), self.encoder.max_length
+        if cut := sum(len(encoding) > most for encoding in encodings):
+            log.warning(f"BERTScore read only the first {most} tokens of {cut} texts.")
+            encodings = self._tokenizer.encode_batch(prefixed, truncation=Truncation(most))
         return [tuple(encoding.ids) for encoding in encodings]
 
     def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:

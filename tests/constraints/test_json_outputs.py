@@ -3,7 +3,10 @@
 import dataclasses
 import functools
 import io
+import itertools
 import json
+import re
+from collections import Counter
 
 import jax
 import numpy as np
@@ -15,6 +18,7 @@ import jaxgen
 from jaxgen import decoding
 from jaxgen.constraints import JsonSchema, stack
 from jaxgen.constraints.compiler import _automaton
+from jaxgen.data.pretrained_vocabulary import _BYTES
 from jaxgen.data.published_vocabularies import TextFormat, read_vocabularies
 from jaxgen.generation.constraining import _speller
 from jaxgen.generation.decoders import make_decoder
@@ -55,15 +59,31 @@ def _step(logits, memory, total, token, position):
     return logits[(total + token) % len(logits)], total + token
 
 
+def byte_level_tokenizer():
+    """Learnt here, since the library has no trainer."""
+    spelling = {byte: letter for letter, byte in _BYTES.items()}
+    text = " ".join(spelling[byte] for byte in "".join(CORPUS).encode())
+    specials, merges = ["<pad>", "<s>", "</s>"], []
+    ids = {piece: n for n, piece in enumerate([*specials, *_BYTES])}
+    while len(ids) < SIZE:
+        ((pair, _),) = Counter(itertools.pairwise(text.split())).most_common(1)
+        merges.append(pair)
+        ids.setdefault("".join(pair), len(ids))
+        text = re.sub(
+            rf"(?<!\S){re.escape(' '.join(pair))}(?!\S)", lambda m: m[0].replace(" ", ""), text
+        )
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, merges, byte_level=True))
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer.add_special_tokens(specials)
+    return tokenizer
+
+
 @pytest.fixture(scope="module")
 def generator_of(tmp_path_factory):
     @functools.cache
     def generator_of(kind):
         if kind == "byte-level":
-            trained = tokenizers.ByteLevelBPETokenizer()
-            specials = ["<pad>", "<s>", "</s>"]
-            trained.train_from_iterator(CORPUS, SIZE, special_tokens=specials, show_progress=False)
-            tokenizer = tokenizers.Tokenizer.from_str(trained.to_str())
+            tokenizer = byte_level_tokenizer()
         else:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=iter(CORPUS),

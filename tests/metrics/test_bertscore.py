@@ -50,7 +50,9 @@ def folder(tmp_path, monkeypatch):
 
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(VOCABULARY)}, "<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    tokenizer.post_processor = processors.TemplateProcessing(
+        [{"ids": [0]}, {"seq": "A"}, {"ids": [2]}]
+    )
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     config = {
         "model_type": "roberta",

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+import tokenizers
 from typer.testing import CliRunner
 
 import jaxgen
@@ -42,6 +43,22 @@ def test_outputs_have_the_plain_log_probabilities_and_end_with_the_window(genera
         expected = plain_log_probs(generator.source.tokenizer.encode(line), output.tokens)
         assert output.log_prob == pytest.approx(expected.sum(), abs=1e-4)
     assert "2 outputs were truncated where the model's positions end" in caplog.text
+
+
+def test_added_tokens_keep_their_ids_in_the_format_of_tokenizers_1(tmp_path):
+    path = save_llama(tmp_path) / "tokenizer.json"
+    tokenizer = tokenizers.Tokenizer(tokenizers.Tokenizer.from_file(path).model)
+    tokenizer.add_special_tokens(["<end>", "<turn>"])
+    tokenizer.save(path)
+    target = jaxgen.load(f"hf:{tmp_path}").target
+    assert target.eos_ids == (END_OF_TURN, END)
+    assert target.tokenizer.textless == {END, END_OF_TURN}
+
+
+def test_a_library_that_transformers_held_back_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(tokenizers, "__version__", "0.23.3")
+    with pytest.raises(InputError, match="needs tokenizers>=1"):
+        jaxgen.load(f"hf:{save_llama(tmp_path)}")
 
 
 def test_the_tokenizers_end_token_closes_a_target_and_spare_ids_are_banned(generator):

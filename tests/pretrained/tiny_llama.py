@@ -5,13 +5,25 @@ import json
 import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 WIDTH, HEADS, KEY_HEADS, SIZE, INNER, POSITIONS, BASE, SLOWER = 8, 4, 2, 4, 6, 24, 100.0, 2.0
-BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
+BYTES = [*map(chr, [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x144)])]
 END, END_OF_TURN, VOCAB = 256, 257, 260
 CHAT = "{{ '[' + messages[0].content + eos_token }}{% if add_generation_prompt %}]\n{% endif %}"
 
+# Written out, since tokenizers 1 saves a newer format than transformers reads.
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+_FLAGS = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}
+_TOKENIZER = {
+    "version": "1.0",
+    "added_tokens": [
+        {"id": END, "content": "<end>", **_FLAGS},
+        {"id": END_OF_TURN, "content": "<turn>", **_FLAGS},
+    ],
+    "pre_tokenizer": _BYTE_LEVEL,
+    "decoder": _BYTE_LEVEL,
+    "model": {"type": "BPE", "vocab": {piece: n for n, piece in enumerate(BYTES)}, "merges": []},
+}
 _SHAPES = {
     "embed_tokens": (VOCAB, WIDTH),
     "norm": (WIDTH,),
@@ -50,16 +62,11 @@ def save_llama(folder, generation=(), chat=CHAT, **changes):
     for name, entries in {
         "config": config | changes,
         "generation_config": {"eos_token_id": [END, END_OF_TURN], **dict(generation)},
+        "tokenizer": _TOKENIZER,
         "tokenizer_config": {"eos_token": "<turn>", "chat_template": chat},
         "model.safetensors.index": {"weight_map": shards},
     }.items():
         (folder / f"{name}.json").write_text(json.dumps(entries))
-
-    tokenizer = Tokenizer(models.BPE({piece: n for n, piece in enumerate(BYTES)}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    tokenizer.add_special_tokens(["<end>", "<turn>"])
-    tokenizer.save(str(folder / "tokenizer.json"))
     return folder
 
 

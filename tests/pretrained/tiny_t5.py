@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+from tokenizers import Tokenizer, decoders, models, piece_normalizers, processors
 
 PIECES = ["<pad>", "</s>", "<unk>", "▁", "▁a", "▁b", "a", "b", "c", "<extra_id_0>"]
 VOCAB, WIDTH, HEADS, SIZE, INNER, BUCKETS, REACH = 12, 8, 2, 3, 10, 8, 11
@@ -39,9 +39,10 @@ def save_t5(folder, flan=False, **changes):
     (folder / "config.json").write_text(json.dumps(config | changes))
 
     tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in PIECES], unk_id=2))
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    tokenizer.piece_normalizer = piece_normalizers.Metaspace()
+    tokenizer.decoder = decoders.Metaspace()
     tokenizer.add_special_tokens([piece for piece in PIECES if piece.startswith("<")])
-    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+    tokenizer.post_processor = processors.TemplateProcessing([{"seq": "A"}, {"ids": [1]}])
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder
 

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+import tokenizers
 from typer.testing import CliRunner
 
 import jaxgen
@@ -72,6 +73,21 @@ def test_the_outputs_may_have_a_tokenizer_of_their_own(file):
     generator = jaxgen.make_generator(model, letters(), Capitals(), pad_id=0)
     assert generator.generate(["aab"], decoding.Greedy()) == ["BAA"]
     assert generator.source.pieces == []
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_librarys_tokenizer_frames_a_source_and_neither_pads_nor_cuts_it(file, compiled):
+    ids = {piece: n for n, piece in enumerate(["?", "<s>", "</s>", *"abc"])}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(ids, "?"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    frame = [{"ids": [1]}, {"seq": "A"}, {"ids": [2]}]
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(frame)
+    tokenizer.padding, tokenizer.truncation = tokenizers.Padding(length=9), tokenizers.Truncation(3)
+    given = tokenizer.compile() if compiled else tokenizer
+    source = jaxgen.make_generator(user_code.resolve(f"{file}:model"), given, pad_id=0).source
+    assert source.encode(["a b c d"]) == [[1, 3, 4, 5, 0, 2]]
+    assert source.unknown_id == 0
+    assert tokenizer.padding and tokenizer.truncation
 
 
 def test_a_prefix_follows_a_forced_opening_and_precedes_contrast(file):

@@ -11,7 +11,7 @@ from jaxgen.console import log
 from jaxgen.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
-    from tokenizers import Tokenizer
+    from tokenizers import CompiledTokenizer
 
 
 DESCRIPTIONS = (
@@ -119,18 +119,22 @@ class Pretrained:
         }
         return {name: text for name, text in texts.items() if isinstance(text, str)}
 
-    def tokenizer(self) -> "Tokenizer":
+    def tokenizer(self) -> "CompiledTokenizer":
         """The model's tokenizer, with padding and truncation off."""
-        from tokenizers import Tokenizer
+        import tokenizers
 
+        if tokenizers.__version__.startswith("0."):
+            raise InputError(
+                f"A pretrained model needs tokenizers>=1.0.1, not {tokenizers.__version__}. "
+                "Upgrade it, and keep transformers, which holds it back, in another environment."
+            )
         path = self.file("tokenizer.json")
         try:
-            tokenizer = Tokenizer.from_file(str(path))
-        except Exception as error:  # The library raises nothing narrower.
+            tokenizer = tokenizers.Tokenizer.from_file(path)
+            tokenizer.padding = tokenizer.truncation = None
+            return tokenizer.compile()
+        except (OSError, ValueError) as error:
             raise InputError(f"{path} is not a tokenizer: {error}. Fetch it again.") from None
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        return tokenizer
 
     def weight_files(self) -> list[Path]:
         if whole := self.find(_WHOLE, fetch=not self.find(_INDEX)):

@@ -122,10 +122,10 @@ def _separate_tables(files: Pretrained, family: Family) -> list[str]:
     return SavedWeights(files, family).separate_tables() if noted is None else noted
 
 
-def _tokenizers_end(files: Pretrained) -> int:
+def _tokenizers_end(files: Pretrained) -> int | None:
+    """Not from the JSON, where tokenizers 1 saves new tokens with ids that it later replaces."""
     end = files.special_tokens().get("eos_token")
-    added = files.json("tokenizer.json", needed=False).get("added_tokens", [])
-    return next((token["id"] for token in added if token["content"] == end), -1)
+    return files.tokenizer().token_to_id(end) if end and files.find("tokenizer.json") else None
 
 
 def _first(*values: Any) -> Any:
