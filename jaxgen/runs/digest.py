@@ -113,7 +113,8 @@ def _definition(value: Any) -> Any:
     members = {
         name: member
         for name, member in vars(value).items()
-        if inspect.isfunction(member) or not name.startswith(("__", "_abc_"))
+        if not name.startswith(("__", "_abc_"))
+        or (inspect.isfunction(member) and not name.startswith("__annotate"))
     }
     return [getattr(value, "__bases__", ()), members]
 
