@@ -13,6 +13,7 @@ from jaxgen.decoding.model import eos_ids_of, first_step_shapes
 from jaxgen.errors import InputError
 from jaxgen.generation.generator import Generator
 from jaxgen.generation.positions import Positions
+from jaxgen.models.pretrained.files import build_tokenizer
 
 
 def make_generator(
@@ -85,10 +86,8 @@ def _tokenizer(given: Any) -> Tokenizer:
         _, (saved,) = given.__reduce__()  # Only its pickle holds its tokenizer.json.
         given = tokenizers.Tokenizer.from_str(saved.decode())
     if hasattr(given, "to_str") and hasattr(given, "from_str"):
-        described = json.loads(given.to_str()) | {"padding": None, "truncation": None}
-        copy = given.from_str(json.dumps(described))
-        # transformers installs tokenizers 0.x, which has nothing to compile.
-        return FastTokenizer(copy.compile() if hasattr(copy, "compile") else copy, described)
+        described = json.loads(given.to_str())
+        return FastTokenizer(build_tokenizer(described), described)
     if hasattr(given, "encode") and hasattr(given, "decode"):
         return Tokenizer(given)
     raise InputError(

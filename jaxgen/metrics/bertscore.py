@@ -64,15 +64,13 @@ class BertScore(MeanF1):
         return self.model.tokenizer()
 
     def tokenize(self, texts: Iterable[str]) -> list[Tokens]:
-        from tokenizers import Truncation
-
         stripped = [(text.lower() if self.options.lowercase else text).strip() for text in texts]
         prefixed = [text and self.prefix + text for text in stripped]
-        encodings, most = self._tokenizer.encode_batch(prefixed), self.encoder.max_length
-        if cut := sum(len(encoding) > most for encoding in encodings):
+        encoded = [tuple(each.ids) for each in self._tokenizer.encode_batch(prefixed)]
+        most = self.encoder.max_length
+        if cut := sum(len(ids) > most for ids in encoded):
             log.warning(f"BERTScore read only the first {most} tokens of {cut} texts.")
-            encodings = self._tokenizer.encode_batch(prefixed, truncation=Truncation(most))
-        return [tuple(encoding.ids) for encoding in encodings]
+        return [ids[:-1][: most - 1] + ids[-1:] for ids in encoded]  # The closing token stays.
 
     def prepare(self, references: References, sources: Sequence[str]) -> SegmentMeasure:
         described = signature(

@@ -55,12 +55,6 @@ def test_added_tokens_keep_their_ids_in_the_format_of_tokenizers_1(tmp_path):
     assert target.tokenizer.textless == {END, END_OF_TURN}
 
 
-def test_a_library_that_transformers_held_back_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tokenizers, "__version__", "0.23.3")
-    with pytest.raises(InputError, match="needs tokenizers>=1"):
-        jaxgen.load(f"hf:{save_llama(tmp_path)}")
-
-
 def test_the_tokenizers_end_token_closes_a_target_and_spare_ids_are_banned(generator):
     assert generator.model.eos_ids == (END_OF_TURN, END)
     assert generator.target.encode([""]) == [[END_OF_TURN]]

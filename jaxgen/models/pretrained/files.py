@@ -2,7 +2,7 @@
 
 import importlib.util
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +31,15 @@ DESCRIPTIONS = (
 )
 TEXT_FORMAT = "jaxgen_text.json"  # the template, chat and languages of a model that jaxgen saved
 _WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+
+
+def build_tokenizer(described: Mapping[str, Any]) -> "CompiledTokenizer":
+    """From the contents of a tokenizer.json, with padding and truncation off."""
+    from tokenizers import Tokenizer
+
+    built: Any = Tokenizer.from_str(json.dumps({**described, "padding": None, "truncation": None}))
+    # transformers holds the library back at 0.23, which has nothing to compile.
+    return built.compile() if hasattr(built, "compile") else built
 
 
 class Pretrained:
@@ -76,7 +85,8 @@ class Pretrained:
         try:
             with _without_telemetry():
                 wanted = [filename, _INDEX, TEXT_FORMAT, *DESCRIPTIONS]
-                snapshot_download(self.name, allow_patterns=wanted)
+                # One connection: opening more overflows with a very long HF_HUB_ETAG_TIMEOUT.
+                snapshot_download(self.name, allow_patterns=wanted, max_workers=1)
         except (OSError, errors.HTTPError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise InputError(
@@ -120,20 +130,10 @@ class Pretrained:
         return {name: text for name, text in texts.items() if isinstance(text, str)}
 
     def tokenizer(self) -> "CompiledTokenizer":
-        """The model's tokenizer, with padding and truncation off."""
-        import tokenizers
-
-        if tokenizers.__version__.startswith("0."):
-            raise InputError(
-                f"A pretrained model needs tokenizers>=1.0.1, not {tokenizers.__version__}. "
-                "Upgrade it, and keep transformers, which holds it back, in another environment."
-            )
-        path = self.file("tokenizer.json")
+        path, described = self.file("tokenizer.json"), self.json("tokenizer.json")
         try:
-            tokenizer = tokenizers.Tokenizer.from_file(path)
-            tokenizer.padding = tokenizer.truncation = None
-            return tokenizer.compile()
-        except (OSError, ValueError) as error:
+            return build_tokenizer(described)
+        except Exception as error:  # tokenizers 0.23 raises nothing narrower.
             raise InputError(f"{path} is not a tokenizer: {error}. Fetch it again.") from None
 
     def weight_files(self) -> list[Path]:
