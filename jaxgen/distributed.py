@@ -94,9 +94,12 @@ def _detect(kind: str | None) -> tuple[str, int, int]:
     from jax._src.clusters import ClusterEnv
 
     named = os.environ.get("JAX_COORDINATOR_ADDRESS")
-    coordinator, hosts, host, _ = ClusterEnv.auto_detect_unset_distributed_params(
-        named, None, None, None, kind, _SECONDS_TO_FIND
-    )
+    try:
+        coordinator, hosts, host, _ = ClusterEnv.auto_detect_unset_distributed_params(
+            named, None, None, None, kind, _SECONDS_TO_FIND
+        )
+    except KeyError:  # The named kind of cluster has not set its variables.
+        coordinator = hosts = host = None
     if coordinator is None or hosts is None or host is None:
         raise InputError("Found no cluster. Give --coordinator, --hosts and --host.")
     return coordinator, hosts, host

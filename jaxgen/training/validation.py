@@ -144,7 +144,7 @@ def _batches(pairs: Sequence[PairIds], positions: int, most_shapes: int) -> Iter
         count = min(len(places), math.ceil(len(places) * max(shape[1], shape[0] / 4) / positions))
         for part in (parts := np.array_split(places, count)):
             sides = [np.zeros((len(part), length), np.int32) for length in shape]
-            for row, place in enumerate(part):
+            for row, place in enumerate(part.tolist()):
                 for side, ids in zip(sides, pairs[place], strict=True):
                     side[row, : len(ids)] = ids
             batch = PairBatch(sides[0], sides[1], np.zeros(len(part), np.uint32), lengths[part])

@@ -1,4 +1,4 @@
-import dataclasses
+import copy
 import itertools
 
 import jax
@@ -151,7 +151,8 @@ def test_a_heuristic_saves_model_calls_and_changes_no_result():
 
 def test_a_large_model_gets_a_smaller_budget_unless_one_is_given(monkeypatch):
     def budget(weights, **settings):
-        model = dataclasses.replace(TABLE.model, params=jax.ShapeDtypeStruct((weights,), "f"))
+        model = copy.copy(TABLE.model)
+        vars(model)["params"] = jax.ShapeDtypeStruct((weights,), "f")
         decoder = decoding.AStar(max_length=5, **settings)
         return decoder.run(SourceBatch(model=model, sources=SOURCES, ids=ROWS, limits=LIMITS))
 
