@@ -93,7 +93,11 @@ class _TextLoader(yaml.BaseLoader):
     """Reads every scalar as text, but for an unquoted `null` or nothing at all."""
 
     def construct_scalar(self, node: Any) -> Any:
-        text = super().construct_scalar(node)
+        text, mark = super().construct_scalar(node), node.start_mark
+        # With a no-break space, a key and its value can be valid YAML: as one text.
+        is_pasted = node.style is None and _NO_BREAK_SPACE.match(text.encode())
+        if is_pasted and not mark.buffer[mark.pointer - mark.column : mark.pointer].strip():
+            raise yaml.MarkedYAMLError(problem_mark=mark)
         return None if node.style is None and text in ("null", "~", "") else text
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:

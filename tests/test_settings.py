@@ -76,6 +76,16 @@ def test_any_override_is_taken_or_refused_cleanly(key, value):
     assert RunConfig.parse(config.flat()) == config
 
 
+@pytest.mark.parametrize("line", ["  dataset:\xa0cmudict", "\xa0\xa0dataset: cmudict"])
+def test_a_no_break_space_that_leaves_valid_yaml_is_named_too(tmp_path, line):
+    path = tmp_path / "pasted.yaml"
+    path.write_text(f"data:\n{line}\n", "utf-8")
+    with pytest.raises(InputError, match=r"line 2: .* a no-break space"):
+        read_yaml(path)
+    path.write_text("a: Q:\xa0x\nb: |\n  Q:\xa0x\n", "utf-8")
+    assert read_yaml(path) == {"a": "Q:\xa0x", "b": "Q:\xa0x\n"}
+
+
 def test_a_no_break_space_that_breaks_yaml_is_named_and_one_in_a_value_stays(tmp_path):
     path = tmp_path / "pasted.yaml"
     path.write_text("a: x\xa0y\nb:\xa01\nc: 2\n", "utf-8")
