@@ -26,9 +26,11 @@ def rerank(
     nbest: Annotated[
         Path, Argument(metavar="NBEST", help="The jsonl of generate; - is standard input.")
     ],
-    source: Annotated[Path, Option(help="Sources, one a line.")],
     features: Annotated[list[str], Option("--with", metavar="FEATURE", help=_FEATURES_HELP)],
     more_features: Annotated[list[str] | None, Argument(metavar="FEATURE", hidden=True)] = None,
+    source: Annotated[
+        Path | None, Option(help="Sources, one a line, if a feature reads them.")
+    ] = None,
     weights: Annotated[
         list[str] | None,
         Option("--weight", metavar="FEATURE=W", help="Repeatable.  [default: 1 for each]"),

@@ -43,6 +43,7 @@ class Feature(NamedTuple):
     name: str
     values: Callable[[NBestRows], ArrayLike]
     weight: float = 1.0
+    reads_source: bool = True
 
 
 def make_feature(given: Any, loading: dict[str, Any], options: dict[str, Any]) -> Feature:
@@ -58,7 +59,11 @@ def make_feature(given: Any, loading: dict[str, Any], options: dict[str, Any]) -
         return _of_metric(metrics.get(given, **options))
     role, _, run = given.partition(":")
     if given in OF_THE_FILE:
-        return Feature(given, lambda found: [_field(row, given, found) for row in found.rows])
+        return Feature(
+            given,
+            lambda found: [_field(row, given, found) for row in found.rows],
+            reads_source=False,
+        )
     if role in ROLES and run:
         return _of_model(given, role, run, loading)
     if given.lower() in map(str.lower, metrics.NAMES) or _names_a_metric(given):
@@ -118,7 +123,7 @@ def _of_model(name: str, role: str, run: Any, loading: dict[str, Any]) -> Featur
         sources = [""] * len(found.sources) if role == "lm" else found.sources
         return score_rows(generator, sources, found.rows, found.names)
 
-    return Feature(name, values)
+    return Feature(name, values, reads_source=role != "lm")
 
 
 def _of_metric(metric: metrics.Metric) -> Feature:
@@ -137,5 +142,5 @@ def _of_metric(metric: metrics.Metric) -> Feature:
         return rows if rows.ndim == 1 else metric.segment_scores(rows)
 
     if is_built_in(metric) and not metric.identity:
-        return Feature(metric.name, agreement)
+        return Feature(metric.name, agreement, reads_source=False)
     return Feature(metric.name, own, float(metric.direction))

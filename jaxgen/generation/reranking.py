@@ -56,7 +56,7 @@ class Reranked:
 
 def rerank(
     nbest: NBestInput,
-    source: Texts,
+    source: Texts | None,
     features: Any,
     *,
     weights: Mapping[str, float] | None = None,
@@ -71,6 +71,7 @@ def rerank(
 
     Args:
         nbest: The `jsonl` of `generate`, or what `Generator.stream` gives.
+        source: May be None if no feature reads it.
         features: One, a list, or a dictionary by name. Each is a run or a generator;
             `"reverse:RUN"`, `"lm:RUN"` or a pair such as `("reverse", generator)`; `"log_prob"`,
             `"score"` or `"length"`; a built-in metric; or a function as for a metric of your own.
@@ -95,6 +96,8 @@ def rerank(
 
     lists, test = _read(nbest, source, ("source", "nbest"), reading)
     chosen = _features(features, loading, options)
+    if source is None and (readers := [name for name in chosen if chosen[name].reads_source]):
+        raise InputError(f"{readers[0]} reads the sources. Give them with {argument('source')}.")
     validation = None
     if absent:
         if "score" in (weights or {}):
@@ -218,7 +221,9 @@ def _read(
         name, lists = file_name(nbest), read_nbest(nbest, reading.get("encoding", "utf-8-sig"))
     else:
         lists = [_rows(each, line, name) for line, each in enumerate(items(nbest, name), 1)]
-    if isinstance(source, str | Path):
+    if source is None:
+        sources = [""] * len(lists)
+    elif isinstance(source, str | Path):
         how = {key: reading[key] for key in ("group_by", "header", "encoding") if key in reading}
         source_name = file_name(source)
         sources = read_sources(source, column=reading.get("source_column"), **how)

@@ -133,3 +133,11 @@ def test_a_built_in_metric_is_the_agreement_with_the_list():
 def test_a_mistake_is_named(change, message):
     with pytest.raises(InputError, match=message):
         jaxgen.rerank(**{"nbest": LISTS, "source": ["s", "t"], "features": "length"} | change)
+
+
+def test_sources_are_needed_only_by_features_that_read_them(rows):
+    command = "rerank n.jsonl --with lm:run --with length --with chrf"
+    assert invoke(command) == invoke(f"{command} --source de") != ""
+    for feature in "run", "reverse:run", "mine.py:has_b":
+        with pytest.raises(InputError, match="reads the sources"):
+            jaxgen.rerank("n.jsonl", None, ["length", feature])
