@@ -117,7 +117,10 @@ def _read_table(path: Path, settings: CorpusSettings) -> Iterator[Segment]:
         first = [table.names[(table.number(column) or 1) - 1] for column in columns]
         if not may_be_usual_names(first):
             # As a pair it loses nothing, and a header would be one odd pair among many.
-            log.info("%s: the first row (%s) is read as data.", table.name, table.listing())
+            log.info(
+                f"{table.name}: the first row ({table.listing()}) is read as data. If it is a "
+                f"header, name a column with {argument('source_field')}."
+            )
             header = False
     for line, (*sources, targets) in table.select(columns, header):
         source = join_columns([table.text(cell, line) for cell in sources])

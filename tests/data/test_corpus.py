@@ -82,7 +82,7 @@ def test_no_pair_is_dropped_on_a_guess(table, caplog):
     assert table("a.tsv", as_tsv(words), header=True) == words[1:]
     assert not caplog.text
     assert table("a.tsv", as_tsv(words)) == words
-    assert "(1 'Hi', 2 'Hallo') is read as data" in caplog.text
+    assert "(1 'Hi', 2 'Hallo') is read as data. If it is a header" in caplog.text
     for first in ("it", "es"), ("Article 1", "Article 2"), ("text", "Text"):
         with pytest.raises(InputError, match="header=True or False"):
             table("a.tsv", as_tsv([first, *words]))
