@@ -20,6 +20,7 @@ from jaxgen.ablation.runs import Candidate, find_candidates
 from jaxgen.ablation.scores import Comparison
 from jaxgen.console import log
 from jaxgen.errors import InputError, argument, unknown_name
+from jaxgen.generation.decoders import usual_decoder
 from jaxgen.generation.loading import Run
 from jaxgen.metrics import MetricLike, default_metrics, get_all
 from jaxgen.metrics.files import Lists
@@ -93,7 +94,7 @@ def ablate(
         raise InputError("Give the test set: source and ref, each as a list or a file.")
     candidates, loading = find_candidates(run, grid), loading or {}
     generator = candidates[0].load(loading)
-    decoders = expand(grid, generator.defaults.get("decoder", "beam"))
+    decoders = expand(grid, usual_decoder(generator.defaults, grid))
     check_count(len(candidates) * len(decoders))
     settings = [dataclasses.replace(d, model=each.values) for each in candidates for d in decoders]
     groups = group_seeds(settings, candidates)

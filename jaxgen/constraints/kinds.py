@@ -87,7 +87,7 @@ class Banned(Constraint):
 
 
 class OneOf(Constraint):
-    """The output is one of these texts."""
+    """The output is one of these texts. One that continues a prompt may open with a space."""
 
     texts: tuple[str, ...] = static()
 
@@ -97,7 +97,11 @@ class OneOf(Constraint):
             raise InputError("The list of allowed outputs is empty. Give at least one.")
 
     def acceptors(self, speller: Speller, source: str) -> list[Acceptor]:
-        return [Acceptor.of_texts(map(speller.fit_spaces, self.texts))]
+        tree = Acceptor.of_texts(map(speller.fit_spaces, self.texts))
+        if speller.may_add_space:  # Or the model is asked for the rest of its prompt's last word.
+            spaced = tree.add_arc(0, " ")
+            tree.arcs += [(spaced, *arc[1:]) for arc in tree.arcs if arc[0] == 0 and arc[1] != " "]
+        return [tree]
 
 
 class PerLine(Constraint):

@@ -24,6 +24,7 @@ class Speller:
             SentencePiece. Otherwise it is part of the text.
         opening_ids: Ids without text that every output starts with, such as BART's `<s>`.
         opening_is_optional: An output may also start without them.
+        continues_text: An output goes on from a prompt, so a listed text may follow a space.
     """
 
     def __init__(
@@ -35,12 +36,14 @@ class Speller:
         drops_opening_space: bool = True,
         opening_ids: Sequence[int] = (),
         opening_is_optional: bool = False,
+        continues_text: bool = False,
     ) -> None:
         self.eos_ids = np.atleast_1d(eos_id).tolist()
         textless = {*self.eos_ids, *special_ids, *opening_ids}
         texts = ["" if n in textless else _letters(piece) for n, piece in enumerate(pieces)]
         self.size = len(texts)
         self.drops_opening_space, self.opening_ids = drops_opening_space, tuple(opening_ids)
+        self.may_add_space = continues_text and not drops_opening_space
         self._may_skip_opening = opening_is_optional and bool(self.opening_ids)
         # SentencePiece merges white space, unless it has pieces for more kinds than its `▁`.
         spaces = sum(map(texts.count, " \t\n"))

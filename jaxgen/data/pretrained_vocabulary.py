@@ -25,6 +25,7 @@ class PretrainedVocabulary:
         opening, closing: The ids that `encode` puts around a text.
         forced: The ids that a search must start with.
         banned: Ids that the model's own settings keep out of outputs.
+        continues_text: An output goes on from its source, as a language model's outside a chat.
     """
 
     tokenizer: Tokenizer
@@ -35,6 +36,7 @@ class PretrainedVocabulary:
     closing: Ids = ()
     forced: Ids = ()
     banned: Ids = ()
+    continues_text: bool = False
 
     def __len__(self) -> int:
         return self.size

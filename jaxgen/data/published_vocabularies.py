@@ -56,6 +56,7 @@ def read_vocabularies(
         closing=config.eos_ids[:1],
         forced=forced,
         banned=own.banned_ids,
+        continues_text=not (config.encoder_layers or text.chat),
     )
     for side in source, target:
         _check_fit(files, side)

@@ -59,4 +59,5 @@ def _speller(target: Vocabulary) -> Speller:
         opening_ids=getattr(target, "opening", ()),
         # Some BARTs were trained to write their tokenizer's `<s>`, and others were not.
         opening_is_optional=not getattr(target, "forced", ()),
+        continues_text=getattr(target, "continues_text", False),
     )

@@ -65,14 +65,15 @@ def _constraints(settings: ConstraintSettings) -> Iterator[Constraint]:
         "regex": lambda text, _: Regex(text, share_beam=share),
         "phrases": lambda text, mark: Phrases(text.split(mark), share_beam=share),
         "banned": lambda text, mark: Banned(text.split(mark)),
-        "allowed": lambda text, mark: OneOf(text.split(mark)),
+        "allowed": lambda text, mark: OneOf(map(str.rstrip, text.split(mark))),
     }
     for key in ("regex", "phrases", "banned"):
         if text := getattr(settings, key):
             yield makers[key](text, "|")
     if settings.allowed:
-        texts = load_lines(settings.allowed, encoding)
-        if not any(map(str.strip, texts)):
+        # An unseen space at a label's end would be scored as one more token, and printed.
+        texts = [text.rstrip() for text in load_lines(settings.allowed, encoding)]
+        if not any(texts):
             raise InputError(f"{settings.allowed} is empty. Write one allowed output a line.")
         yield OneOf(texts)
     if settings.json_schema:

@@ -31,7 +31,7 @@ def make_decoder(name: Named | None, settings: Values, generator: Generator) -> 
     A value of None stands for the decoder's default.
     """
     defaults = generator.defaults if generator else {}
-    name = name or _fitting(defaults.get("decoder", "beam"), settings)
+    name = name or _fitting(usual_decoder(defaults, settings), settings)
     part = _find(name)
     for key in settings:
         if not has_setting(part, key, settings):
@@ -52,6 +52,12 @@ def make_decoder(name: Named | None, settings: Values, generator: Generator) -> 
         *users["processors"],
     )
     return build_decoder(part, settings, generator, users["terms"], **ready)
+
+
+def usual_decoder(defaults: Values, settings: Values) -> str:
+    """The model's own, unless it would choose among a list's texts one piece at a time."""
+    own = defaults.get("decoder", "beam")
+    return "beam" if own in ("greedy", "sample") and any(map(settings.get, _LISTS)) else own
 
 
 def check_run_defaults(defaults: Values) -> None:

@@ -97,3 +97,15 @@ def test_an_optional_opening_comes_whole_and_first_or_not_at_all(opening):
     texts = (), (3,), (4,), (3, 3), (4, 3)
     expected = {(*start, *text) for start in ((), opening) for text in texts}
     assert costs(Regex("a{0,2}"), speller, 5).keys() == expected
+
+
+def test_a_listed_text_may_follow_a_space_where_it_continues_a_prompt():
+    pieces = [b"", b"", b"", b"a", b" a", b" b"]
+    alone, continued = (
+        costs(
+            OneOf(["a", " b"]),
+            Speller(pieces, EOS, drops_opening_space=False, continues_text=each),
+        )
+        for each in (False, True)
+    )
+    assert alone.keys() == {(3,), (5,)} and continued.keys() == {(3,), (4,), (5,)}

@@ -69,6 +69,11 @@ def test_pieces_know_their_bytes(generator):
     assert target.decode([[*ids, END]]) == [text]
 
 
+def test_an_output_continues_the_prompt_only_outside_a_chat(name, generator):
+    assert generator.target.continues_text
+    assert not jaxgen.load(name, chat=True).target.continues_text
+
+
 def test_a_template_is_filled_first_and_the_chat_wraps_it(name):
     generator = jaxgen.load(name, template="{a}: {source}?", chat=True)
     assert read(generator, " b{source}") == "[{a}:  b{source}?<turn>]\n"

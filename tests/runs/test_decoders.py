@@ -38,6 +38,14 @@ def test_a_list_of_outputs_is_ranked_by_probability_unless_asked_otherwise(
     assert found == pytest.approx([0, 0.5, 0.6])
 
 
+def test_a_list_of_outputs_gets_a_beam_unless_asked_otherwise(generator, tmp_path):
+    (labels := tmp_path / "labels").write_text("dog \ncat\t\n")
+    generator = dataclasses.replace(generator, defaults={"decoder": "greedy"})
+    beam = make_decoder(None, {"allowed": labels}, generator)
+    assert type(beam) is decoding.Beam and beam.processors[0].texts == ("dog", "cat")
+    assert type(make_decoder("greedy", {"allowed": labels}, generator)) is decoding.Greedy
+
+
 def mbr(sampler, utility="chrf", **settings):
     return decoding.MBR(sampler=sampler, utility=TextUtility(utility), **settings)
 
