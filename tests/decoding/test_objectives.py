@@ -64,8 +64,8 @@ def test_a_processor_that_raises_scores_holds_off_the_stop(bonus):
 
 
 @pytest.mark.slow
-def test_stop_at_the_limit_takes_more_steps_to_the_same_outputs():
-    beam = decoding.Beam(width=2, max_length=12)
+def test_stop_at_the_limit_takes_more_steps_to_the_outputs_of_the_bound():
+    beam = decoding.Beam(width=2, max_length=12, stop="bound")
     early = decoding.decode(beam, TABLE.model, SOURCES)
     late = decoding.decode(dataclasses.replace(beam, stop="limit"), TABLE.model, SOURCES)
     np.testing.assert_array_equal(early.tokens, late.tokens)
