@@ -92,7 +92,7 @@ def test_a_second_launcher_is_refused_and_the_first_stops_with_its_worker(
     """A command that a script starts in the background ignores SIGINT."""
     out = tmp_path / "stopped"
     with launcher(out, prefix=["env", f"--{sigint}-signal=INT"]) as process:
-        wait_for(lambda: any(out.glob(".sweep/??????????.lock")))
+        wait_for(lambda: any(out.glob(".sweep/*+*.lock")))
         [worker] = children(process.pid)
         os.kill(worker, signal.SIGSTOP)
         (refusal,) = cli("sweep", SMOKE, "--out", out).stderr.splitlines()
