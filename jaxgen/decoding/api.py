@@ -128,7 +128,8 @@ def _force(batch: SourceBatch, found: Hypotheses, attention: bool) -> Forced:
 
 @jax.jit
 def _score(batch: SourceBatch, targets: Array) -> Array:
-    return force(batch, targets[:, None], batch.limits[:, None]).token_log_probs[:, 0]
+    forced = force(batch, targets[:, None], batch.limits[:, None], in_one_pass=True)
+    return forced.token_log_probs[:, 0]
 
 
 def _integers(values: Any) -> Any:

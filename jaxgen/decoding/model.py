@@ -24,6 +24,8 @@ class StepModel(Protocol):
     - `eos_ids` lists every token that ends an output.
     - `prompt_tokens(source)` gives the tokens that stand before the output, negative for padding.
     - `memory_of(source, encoding)` gives the memory from a row of `decode`'s `encodings`.
+    - `features_of(memory, previous)` and `logits_of(features)` give the logits after each of the
+      `previous` tokens in one pass, which scores a known target sooner than steps do.
     - `init_beam(memory, rows)` and `step_beam(memory, shared, states, tokens, position)` advance
       all of a beam's hypotheses at once, around a state that they share and that is never
       reordered. They give `(shared, states)`, or None to decline, and `(logits, shared, states)`.

@@ -145,9 +145,9 @@ def spread(lengths: Lengths, load: Load) -> Iterator[Chunk]:
 def plan(lengths: Lengths, load: Load) -> Iterator[Chunk]:
     """Lengths are rounded up, and each has few sizes, so that few shapes ever compile."""
     if not platforms.current().cheap_loops:
-        cut, rounded = _for_accelerator, _power_of_two
+        cut, rounded = _for_accelerator, power_of_two
     elif load.weights < _LARGE:
-        cut, rounded = _for_small_model, _power_of_two
+        cut, rounded = _for_small_model, power_of_two
     else:
         cut, rounded = _for_large_model, _rounded
     for length, places in _by_padded_length(np.asarray(lengths, int), rounded, load).items():
@@ -202,7 +202,7 @@ def _for_accelerator(places: Places, length: int, load: Load) -> Iterator[Chunk]
     if load.weights < _LARGE:
         slots = next((n for n in (most // 64, most // 8) if share <= n), most)
     else:
-        slots = min(_power_of_two(share), most)
+        slots = min(power_of_two(share), most)
     fitting = min(4096, (1 << 19) // length, _WAITING_BYTES // (length * load.token_bytes))
     size = slots if share <= slots else max(slots, min(slots * _QUEUE, fitting))
     return _shares(places, size, length, slots, len(load.devices))
@@ -219,7 +219,7 @@ def _shares(
         yield Chunk(places[np.sort(np.concatenate([*turns]))], size, length, slots)
 
 
-def _power_of_two(count: int) -> int:
+def power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 

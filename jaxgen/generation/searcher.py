@@ -22,6 +22,7 @@ from jaxgen.generation.batching import (
     Results,
     by_length,
     map_chunks,
+    power_of_two,
     run_chunk,
     spread,
 )
@@ -117,12 +118,14 @@ class Searcher:
         pairs = list(zip(map(tuple, sources), map(tuple, targets), strict=True))
         distinct = list(dict.fromkeys(pairs))  # Samples often repeat.
         read, written = (Ragged([pair[side] for pair in distinct]) for side in (0, 1))
+        # Long sources need not make short targets long.
+        longest = power_of_two(int(written.lengths.max(initial=8)))
 
         def score(chunk: Chunk) -> jax.Array:
             return decoding.score(
                 self._placement.model_on(chunk.device),
                 chunk.pad(read, self.source.pad_id),
-                chunk.pad(written, self.model.eos_id),
+                chunk.pad(written, self.model.eos_id)[:, :longest],
                 chunk.take(written.lengths),
                 slots=chunk.slots,
                 encodings=self._encodings.of(chunk, read.lines),

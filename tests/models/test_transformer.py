@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from jaxgen import decoding
+from jaxgen.decoding import forcing
+from jaxgen.decoding.driver import SourceBatch
 from jaxgen.models.transformer import attention, cache, packing
 from jaxgen.testing import check_model
 from tests.models.tiny_transformers import FORMS, transformer
@@ -38,6 +40,18 @@ def test_a_beam_that_shares_its_cache_gives_what_whole_sequences_do(form):
         parents = random.integers(rows, size=rows)
         states = type(states)(*(np.asarray(part)[parents] for part in states[:2]))
         prefixes = np.c_[prefixes[parents], random.integers(20, size=rows, dtype=np.int32)]
+
+
+@pytest.mark.parametrize("form", EVERY_FORM)
+def test_scoring_in_one_pass_gives_what_steps_do(form, monkeypatch):
+    model, random = transformer(form).for_decoding(), np.random.default_rng(0)
+    sources, targets = np.tile(SOURCE, (5, 1)), random.integers(20, size=(5, 7))
+    sources[:, :2], lengths = random.integers(20, size=(5, 2)), np.array([3, 7, 0, 1, 2])
+    monkeypatch.setattr(forcing, "_TOKENS_AT_ONCE", 4)
+    found = decoding.score(model, sources, targets, lengths, slots=2)
+    batch = SourceBatch(model=model, sources=sources, ids=np.arange(5), limits=lengths)
+    stepped = jax.jit(forcing.force)(batch, targets[:, None], lengths[:, None])
+    np.testing.assert_allclose(found, stepped.token_log_probs[:, 0], atol=1e-4)
 
 
 @pytest.mark.contract

@@ -141,8 +141,12 @@ class Transformer(nnx.Module):
         embedded = _embed(self.embedding, tokens)
         one_step = self.decoder.one_step(position, ancestors)
         hidden, caches, weights = self.decoder(embedded, positions, one_step, memory, caches)
-        logits = (self.output or self.output_layer().logits)(hidden * self.config.output_scale)
+        logits = self.logits_of(hidden * self.config.output_scale)
         return logits, caches, State(ancestors, weights)  # type: ignore[arg-type]
+
+    @full_precision
+    def logits_of(self, features: Float[Array, "rows width"]) -> Float[Array, "rows vocab"]:
+        return (self.output or self.output_layer().logits)(features)
 
     def prompt_tokens(self, source: Int[Array, " source"]) -> Int[Array, " prompt"]:
         return source if self.is_language_model else jnp.array([self.bos_id])
@@ -159,7 +163,12 @@ class Transformer(nnx.Module):
         drop: Dropout = NO_DROPOUT,
     ) -> Float[Array, "target width"]:
         """Teacher forcing: what the output layer gets after each of the `previous` tokens."""
-        memory = self._memory(source, drop.fork(0))
+        return self.features_of(self._memory(source, drop.fork(0)), previous, drop)
+
+    @full_precision
+    def features_of(
+        self, memory: Memory, previous: Int[Array, " target"], drop: Dropout = NO_DROPOUT
+    ) -> Float[Array, "target width"]:
         tokens, positions, is_new = self._continued(memory, previous, jnp.arange(previous.size))
         embedded = _embed(self.embedding, tokens)
         whole = self.decoder.whole_sequence(jnp.where(is_new, 0, -1))
