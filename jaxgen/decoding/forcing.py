@@ -77,7 +77,8 @@ def _one_pass(model: Any, inputs: tuple, targets: Array, lengths: Array) -> Forc
         return jax.lax.cond(is_real[places[0]], of_block, lambda _: jnp.zeros(places.shape), places)
 
     previous = jnp.roll(targets, 1, axis=-1).at[..., 0].set(model.bos_id)
-    features = jax.vmap(read)(*inputs, previous).reshape(targets.size, -1)
+    sources, encodings = inputs
+    features = jax.vmap(read)(sources, encodings, previous).reshape(targets.size, -1)
     tokens, is_real = targets.ravel(), (jnp.arange(targets.shape[-1]) < lengths[..., None]).ravel()
     # Real tokens go first, so that the output layer can skip whole blocks of padding.
     order, size = jnp.argsort(~is_real), min(_TOKENS_AT_ONCE, targets.size)
