@@ -26,7 +26,7 @@ def hub(monkeypatch):
         (repository / name).parent.mkdir(parents=True)
         (repository / name).write_text(text)
 
-    def download(name, allow_patterns):
+    def download(name, allow_patterns, **_):
         asked.append((name, allow_patterns[0]))
         raise huggingface_hub.errors.LocalEntryNotFoundError("No connection.")
 
