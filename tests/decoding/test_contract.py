@@ -34,7 +34,14 @@ DECODERS = {
     "greedy": decoding.Greedy(),
     "beam": decoding.Beam(width=3, n_best=3),
     "shrinking": decoding.Beam(width=3, n_best=2, rule="shrinking"),
-    "ctranslate2": decoding.Beam(width=3, n_best=3, rule="ctranslate2", patience=2),
+    # The plain statements below are of one processor alone, so the rule's minimum length is off.
+    "ctranslate2": decoding.Beam(
+        width=3,
+        n_best=3,
+        rule="ctranslate2",
+        patience=2,
+        processors=(decoding.MinLength(length=0),),
+    ),
     "sample": decoding.Sample(samples=3, temperature=0.9, top_p=0.9),
     "stochastic-beam": decoding.StochasticBeam(width=3),
     "diverse-beam": decoding.DiverseBeam(width=4, groups=2, n_best=4),
@@ -178,7 +185,7 @@ def with_processors(decoder, switched_on=None, dead_end=0, change=lambda part: p
         Switched(inner=change(processor), on=np.array(name == switched_on))
         for name, (processor, _) in PROCESSORS.items()
     )
-    processors = (*every, DeadEnd(id=dead_end))
+    processors = (*decoder.processors, *every, DeadEnd(id=dead_end))
     return dataclasses.replace(change(decoder), max_length=MAX_LENGTH, processors=processors)
 
 
