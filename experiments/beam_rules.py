@@ -9,8 +9,8 @@ RULES = {
     "shrinking": {"rule": "shrinking"},
     "T5X": {"rule": "t5x"},
     "transformers": {"rule": "transformers"},
-    "fairseq": {"rule": "fairseq", "min_length": 1},
-    "CTranslate2": {"rule": "ctranslate2", "min_length": 1},
+    "fairseq": {"rule": "fairseq"},
+    "CTranslate2": {"rule": "ctranslate2"},
 }
 SHOWN = ["bleu", "bleu_p_holm", "changed", "mean_log_prob", "length_ratio", "model_calls"]
 

@@ -1,6 +1,6 @@
 """Time to quality, German to English, beside OpenNMT-py. Whole processes, cold caches.
 
-python -m experiments.benchmarks.training multi30k --out race --seeds 1 2 3
+python -m experiments.benchmarks.training multi30k --out race
 python -m experiments.benchmarks.training deu-eng.tsv --out race-tatoeba --pairs 29000
 """
 

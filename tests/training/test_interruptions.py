@@ -154,6 +154,6 @@ def test_of_two_writers_that_start_together_one_trains(command, tiny_run, tmp_pa
     notes = [writer.communicate(timeout=200)[1] for writer in writers]
     codes = [writer.returncode for writer in writers]
     assert sorted(codes) == [0, 1], notes
-    [refusal] = notes[codes.index(1)].splitlines()
+    *_, refusal = notes[codes.index(1)].splitlines()  # Notes on the corpus come first.
     assert "Another process is writing" in refusal
     assert_same_run(tmp_path / "run", tiny_run)
