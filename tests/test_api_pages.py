@@ -43,6 +43,7 @@ def test_each_section_of_the_reference_runs_alone(title, request):
     run_examples(SECTIONS[title])
 
 
+@pytest.mark.contract
 def test_the_adapters_examples_run():
     run_examples((DOCS / "own-models.md").read_text(encoding="utf-8"))
 

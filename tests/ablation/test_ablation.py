@@ -104,6 +104,7 @@ def test_statistics_are_those_of_evaluate_for_any_metric(ablate, searches):
     assert searches == []
 
 
+@pytest.mark.contract
 def test_measures_of_lists_and_lengths_are_those_of_evaluate(ablate, generator, searches, out):
     grid = {"width": 3, "n_best": [3, 1], "alpha": GRID["alpha"]}
     ablate(grid=grid)

@@ -36,6 +36,7 @@ def climb(source, tokens, alpha, moves, kinds):
     return tokens, score(tokens)
 
 
+@pytest.mark.contract
 def test_it_makes_the_same_moves_as_a_plain_python_climb():
     poor_start = decoding.Greedy(max_length=LENGTH, processors=(decoding.BannedTokens([0, 1]),))
     starts, kinds = jax.device_get(decoding.decode(poor_start, TABLE.model, SOURCES)), set()

@@ -33,6 +33,7 @@ def test_search_reports_the_score_of_its_text(generator):
     np.testing.assert_allclose([output.log_prob for output in found], scores, atol=1e-4)
 
 
+@pytest.mark.contract
 def test_int8_stays_near_float32_whatever_the_other_lines(generator, tiny_run):
     rounded = jaxgen.load(tiny_run, precision="int8")
     texts = generator.generate(SOURCES)

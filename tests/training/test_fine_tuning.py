@@ -32,6 +32,7 @@ def settings(tmp_path):
     }
 
 
+@pytest.mark.contract
 def test_a_language_model_learns_its_targets_alone_and_needs_its_origin_no_more(settings, tmp_path):
     model = tiny_llama.save_llama(tmp_path / "model")
     published = jaxgen.load(f"hf:{model}")

@@ -70,6 +70,7 @@ def kept(run):
     return [Checkpoints(RunFolder(run), which).steps() for which in ("best", "latest")]
 
 
+@pytest.mark.contract
 def test_saves_that_wait_leave_the_same_checkpoints_for_fewer_writes(train, tmp_path, monkeypatch):
     written, write = [], checkpoint_format.write
     monkeypatch.setattr(checkpoint_format, "write", lambda *given: written.append(write(*given)))

@@ -27,6 +27,7 @@ def state(step):
     return jax.tree.map(lambda leaf: leaf[None], step.start(SPEC.initial_weights(0)))
 
 
+@pytest.mark.contract
 def test_accumulating_two_unequal_halves_equals_one_batch():
     step = Step(SPEC, "muon", "float32")
     halves = [

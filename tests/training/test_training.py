@@ -73,6 +73,7 @@ def test_word_vectors_become_embeddings(train, tmp_path):
     np.testing.assert_allclose(read_weights(folder)["source_embedding/embedding"][row], 0.25, 1e-5)
 
 
+@pytest.mark.contract
 def test_a_few_untidy_pairs_train_with_no_config(tmp_path, caplog):
     caplog.set_level("INFO", "jaxgen")
     pairs = [*toy_pairs(6, seed=2), ("", "lost"), ("Tür", " "), ("Hund " * 600, "dog")]
