@@ -186,9 +186,10 @@ def _shuffled_differences(
 def _weighted_sums(
     weights: Int[np.ndarray, "resamples segments"], systems: _Stacked
 ) -> Float[np.ndarray, "systems resamples statistic"]:
-    # `optimize` calls BLAS, whose threads cost a small product more than they save on busy cores.
-    large = len(weights) * systems.size > 2**22
-    return np.einsum("rs,nsk->nrk", weights.astype(float), systems, optimize=large)
+    if len(weights) * systems.size > 2**22:
+        return weights.astype(float) @ systems
+    # `@` calls BLAS, whose threads cost a small product more than they save on busy cores.
+    return np.einsum("rs,nsk->nrk", weights.astype(float), systems)
 
 
 def _random_blocks(rows: int, columns: int, below: int, seed: int) -> Iterator[np.ndarray]:
